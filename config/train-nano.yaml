@@ -24,9 +24,9 @@ classes:
 
 sources:
   - path: $DATA/train/hit-uav
-    rate: 30
+    rate: 42
     thermal: true
-    zoom: [0.7, 1.35]
+    zoom: [0.75, 1.6]
     focal_px: 1470
     rename: {other vehicle: car}
     background: {boat: 1, truck: 0.05, bus: 0.05}
@@ -84,7 +84,7 @@ sources:
     paste: 0.95
     background: {person: 1, car: 0.3, truck: 0.5, bus: 1, bicycle: 1, boat: 1}
   - path: $DATA/train/coco-people
-    rate: 12
+    rate: 14
     view: ground
     zoom: [0.08, 1.3]
     paste: 0.5
@@ -95,15 +95,15 @@ sources:
     view: ground
     zoom: [0.1, 1.5]
     paste: 0.5
-  - rate: 6  # the simulator
+  - rate: 10  # the simulator
     paste: 0.6
 
-  # The same images close up, for people of 50 to 150 pixels.
+  # The same images close up, for people of 40 to 130 pixels.
   - name: maritime-near
     path: $DATA/train/maritime
-    rate: 15
+    rate: 9
     view: overhead
-    zoom: [1.2, 2.8]
+    zoom: [0.9, 2.4]
     metres_per_px: 0.035
     paste: 1
     rename: {jetski: boat}
@@ -112,15 +112,15 @@ sources:
   - name: park-near
     path: $DATA/train/ground
     files: ["brighton*"]
-    rate: 17
+    rate: 11
     view: overhead
-    zoom: [0.8, 1.7]
+    zoom: [0.55, 1.5]
     metres_per_px: 0.02  # nearer than the truth, so that the ground stays sharp
     paste: 1
     background: {person: 1, car: 0.1, truck: 1, bus: 1, bicycle: 1, boat: 1}
   - name: coco-people-near
     path: $DATA/train/coco-people
-    rate: 14
+    rate: 12
     view: ground
     zoom: [0.45, 1.3]
     paste: 0.5

@@ -17,6 +17,10 @@ _GRAIN_PX = 1600
 
 def other_camera(rng: np.random.Generator, image_bgr: Array, *, thermal: bool) -> Array:
     """Colour, exposure, sharpness, noise and compression, within what clear days give."""
+    if thermal and rng.random() < 0.5:
+        # A thermal camera sets its gain by whatever else is in the frame.
+        gain, level = log_uniform(rng, 0.55, 1.7), cv2.mean(image_bgr)[0]
+        image_bgr = cv2.addWeighted(image_bgr, gain, image_bgr, 0, level * (1 - gain))
     if thermal and rng.random() < 0.2:
         image_bgr = _false_colour(rng, image_bgr)
     elif not thermal:

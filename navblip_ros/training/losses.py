@@ -9,8 +9,10 @@ from navblip_ros.training.batch import Batch
 
 _BOX_WEIGHT = 2.0
 _REACH_CELLS = 3
-# Cells this fine overlap one object several times, and all may answer for it.
-_FINE_STRIDE_PX, _CELLS_PER_OBJECT = 8, 4
+_AROUND_SHARE = 0.35  # of the box loss
+# Cells this fine overlap one object several times, and all may answer for it: the larger it is the
+# more of them, or its score would be shared out among cells that look alike.
+_FINE_STRIDE_PX, _CELLS_PER_OBJECT = 8, (4, 12)
 
 
 def detection_losses(
@@ -19,7 +21,8 @@ def detection_losses(
     """Quality focal loss on the scores, and generalised IoU loss on the boxes.
 
     Each object picks the nearby cells that answer for it best, and their scores are taught to
-    equal their boxes' IoU. Row c of `class_scores` is what class c should score on each query.
+    equal their boxes' IoU. The cells around those learn its box too, since any may be the peak.
+    Row c of `class_scores` is what class c should score on each query.
     """
     logits = outputs.logits.float()
     count, cells, queries = logits.shape
@@ -27,11 +30,18 @@ def detection_losses(
     stride_px = round((height_px * width_px / cells) ** 0.5)
     grid = height_px // stride_px, width_px // stride_px
     boxes = outputs.boxes_xyxy.float().flatten(0, 1)
+    near, closeness = _cells_near(batch, grid, stride_px)
+    overlap, generalised = _overlaps(boxes[near], batch.boxes_xyxy[:, None])
     with torch.no_grad():
-        objects, chosen = _assign(boxes, logits, batch, grid, stride_px)
+        scores = logits.flatten(0, 1)[near, batch.classes[:, None]].sigmoid()
+        merit = closeness * (overlap + 0.05).square() * scores.sqrt()
+        won = _best_cells(merit, batch.boxes_xyxy, stride_px) & _first_claim(near, merit)
+        objects, chosen = won.nonzero()[:, 0], near[won]
+        quality = overlap[won].clamp(min=0.1)
+        around = closeness * _first_claim(near, closeness)
+        pulls = _CELLS_PER_OBJECT[0] * around / closeness.sum(dim=1, keepdim=True) * _AROUND_SHARE
+        pulls[won] += (1 - _AROUND_SHARE) * quality
         weights = _background_weights(batch, grid, stride_px, class_scores).reshape(-1, queries)
-    overlap, generalised = _overlaps(boxes[chosen], batch.boxes_xyxy[objects])
-    quality = overlap.detach().clamp(min=0.1)
     targets = torch.zeros_like(weights)
     targets[chosen] = class_scores[batch.classes[objects]] * quality[:, None]
     # An object is of no unrelated class, whatever its source leaves unlabelled.
@@ -41,31 +51,34 @@ def detection_losses(
     errors = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     focal = errors * (logits.sigmoid() - targets).square() * weights
     total = quality.sum().clamp(min=count)
-    return focal.sum() / total, _BOX_WEIGHT * ((1 - generalised) * quality).sum() / total
+    return focal.sum() / total, _BOX_WEIGHT * ((1 - generalised) * pulls).sum() / total
 
 
-def _assign(
-    boxes: Tensor, logits: Tensor, batch: Batch, grid: tuple[int, int], stride_px: int
-) -> tuple[Tensor, Tensor]:
-    """Pairs of an object and a cell, counted through the whole batch. No cell stands twice."""
-    truth, device = batch.boxes_xyxy, boxes.device
+def _cells_near(batch: Batch, grid: tuple[int, int], stride_px: int) -> tuple[Tensor, Tensor]:
+    """Each object's cells, counted through the whole batch, and how central each is, 0 to 1."""
+    truth = batch.boxes_xyxy
     centres = (truth[:, :2] + truth[:, 2:]) / 2 / stride_px
-    reach = torch.arange(-_REACH_CELLS, _REACH_CELLS + 1, device=device)
+    reach = torch.arange(-_REACH_CELLS, _REACH_CELLS + 1, device=truth.device)
     near_xy = centres.long()[:, None] + torch.cartesian_prod(reach, reach)
     inside = ((near_xy >= 0) & (near_xy < near_xy.new_tensor(grid[::-1]))).all(dim=2)
     near = (batch.owners[:, None] * grid[0] + near_xy[..., 1]) * grid[1] + near_xy[..., 0]
-    near = near * inside
     spread = ((truth[:, 2:] - truth[:, :2]) / (4 * stride_px)).clamp(min=0.7)
     distance = ((near_xy + 0.5 - centres[:, None]) / spread[:, None]).square().sum(dim=2)
-    overlap, _ = _overlaps(boxes[near], truth[:, None])
-    scores = logits.flatten(0, 1)[near, batch.classes[:, None]].sigmoid()
-    merit = (-distance / 2).exp() * (overlap + 0.05).square() * scores.sqrt() * inside
-    wanted = _CELLS_PER_OBJECT if stride_px <= _FINE_STRIDE_PX else 1
-    merit, picks = merit.topk(wanted, dim=1)
-    cells = near.gather(1, picks)
-    best = merit.new_zeros(len(boxes)).scatter_reduce(0, cells.flatten(), merit.flatten(), "amax")
-    won = (merit >= best[cells]) & (merit > 0.05 * merit[:, :1])
-    return won.nonzero()[:, 0], cells[won]
+    return near * inside, (-distance / 2).exp() * inside
+
+
+def _best_cells(merit: Tensor, boxes_xyxy: Tensor, stride_px: int) -> Tensor:
+    sides = (boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(dim=1, keepdim=True).sqrt() / stride_px
+    wanted = sides.round().clamp(*_CELLS_PER_OBJECT) if stride_px <= _FINE_STRIDE_PX else 1
+    ranks = merit.argsort(dim=1, descending=True).argsort(dim=1)
+    return (ranks < wanted) & (merit > 0.05 * merit.amax(dim=1, keepdim=True))
+
+
+def _first_claim(cells: Tensor, claims: Tensor) -> Tensor:
+    """Whether no other object has a stronger claim on the same cell."""
+    distinct, places = cells.unique(return_inverse=True)
+    best = claims.new_zeros(len(distinct))
+    return claims >= best.scatter_reduce(0, places.flatten(), claims.flatten(), "amax")[places]
 
 
 def _background_weights(

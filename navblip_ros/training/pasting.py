@@ -24,11 +24,14 @@ _FIGURE_SHARES = {
 }
 _VARIANTS = 6000  # of the commonest kinds of sticker together
 _HELD_OUT_VARIANT = 1_000_000
-_CUTOUT_SHARE = 0.35
+_CUTOUT_SHARE = 0.45
 _DECOY_SHARE = 0.3
-_DAPPLED_SHARE = 0.3
+_DAPPLED_SHARE = 0.2
 _MOST_COVERED = 0.35
 _LEAST_CONTRAST = 30
+# On ground whose grey levels spread more, a figure of this size is one more blot among many, and
+# asking for it would teach the network to report foliage.
+_FIGURE_PX, _MOST_SPREAD = (10, 100), (22, 60)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Paster:
         look = _Look.random(rng)
         if rng.random() < _DAPPLED_SHARE:
             _dapple(rng, crop.image_bgr)
-        for _ in range(math.ceil(scales.size / 36 * rng.uniform(2, 7))):
+        for _ in range(math.ceil(scales.size / 36 * rng.uniform(4, 11))):
             # People and vehicles keep to open ground, mostly.
             options = cells[rng.integers(len(cells), size=rng.integers(1, 5))]
             cell = options[roughness[options[:, 1], options[:, 0]].argmin()]
@@ -114,7 +117,7 @@ class Paster:
         # A handful of cut-outs would be learnt by heart.
         if band < 4 and rng.random() < _CUTOUT_SHARE * min(len(cutouts) / 100, 1):
             cutout = cutouts[rng.integers(len(cutouts))]
-            return cut_out(cutout, typical_size_m(label), octave, int(rng.integers(8)))
+            return cut_out(cutout, typical_size_m(label), octave, int(rng.integers(12)))
         variants = int(_VARIANTS * _FIGURE_SHARES[label]) // (5 if octave < 6 else 25)
         return drawn(
             label, band, octave, _HELD_OUT_VARIANT * self.held_out + rng.integers(variants)
@@ -144,7 +147,7 @@ def _stick(
     look: _Look,
     index: int | None,
 ) -> None:
-    """Paste it, unless it would hide an object that is there already."""
+    """Paste it, unless it would hide an object that is there already, or could not be seen."""
     zoom = px_per_m / sticker.px_per_m
     size = np.maximum(np.rint(np.array(sticker.bgra.shape[1::-1]) * zoom), 1).astype(int)
     box = sticker.box_xyxy * np.tile(size / sticker.bgra.shape[1::-1], 2)
@@ -158,12 +161,14 @@ def _stick(
     hides = intersection(crop.boxes_xyxy, box) > _MOST_COVERED * smaller
     if left >= right or top >= bottom or hides.any():
         return
+    under = crop.image_bgr[top:bottom, left:right]
+    if cv2.meanStdDev(under)[1][1] > np.interp(max(box[2:] - box[:2]), _FIGURE_PX, _MOST_SPREAD):
+        return
     bgra = cv2.resize(sticker.bgra, tuple(size.tolist()))
     bgra = cv2.transform(cv2.flip(bgra, 1) if mirrored else bgra, look.tone)
     if look.blur_px:
         bgra = cv2.GaussianBlur(bgra, (3, 3), look.blur_px, borderType=cv2.BORDER_CONSTANT)
     bgra = bgra[top - origin[1] : bottom - origin[1], left - origin[0] : right - origin[0]]
-    under = crop.image_bgr[top:bottom, left:right]
     clear = cv2.cvtColor(255 - bgra[..., 3], cv2.COLOR_GRAY2BGR)
     over = cv2.add(
         cv2.multiply(under, clear, scale=1 / 255), cv2.cvtColor(bgra, cv2.COLOR_BGRA2BGR)

@@ -20,7 +20,8 @@ from navblip_ros.training.crop import Classes, Crop, log_uniform
 
 PADDING = (114, 114, 114)
 LEFT_OUT = -2
-_CENTRED_SHARE = 0.72
+_CENTRED_SHARE = 0.78
+_OVERHEAD_DEG = 80
 _COLLAGE_TILE_PX = (56, 200)
 _USUAL_PHOTO_PX = 400
 _CACHE_BYTES = 3 << 30
@@ -112,7 +113,7 @@ class Photos:
     ) -> Array:
         """Fill one tile of the crop, and give the (2, 3) map from photo to tile."""
         size = tile_xyxy[2:] - tile_xyxy[:2]
-        linear = self._turn(rng) * zoom
+        linear = self._turn(rng, sample) * zoom
         free = np.maximum(size - np.abs(linear) @ (anchor_xyxy[2:] - anchor_xyxy[:2]), size / 4)
         centre = (anchor_xyxy[:2] + anchor_xyxy[2:]) / 2
         shift = size / 2 + free * rng.uniform(-0.5, 0.5, 2) - linear @ centre
@@ -135,10 +136,10 @@ class Photos:
         crop.add(moved, classes, np.arange(len(boxes)) >= len(sample.classes), tile_xyxy)
         return np.column_stack([linear, shift])
 
-    def _turn(self, rng: np.random.Generator) -> Array:
+    def _turn(self, rng: np.random.Generator, sample: Sample) -> Array:
         """Mirror, tilt and stretch. Squashing a level view is much like looking down on it."""
         angle_rad = rng.normal(0, 0.06) if rng.random() < 0.5 else 0.0
-        if self.config.view == "overhead":
+        if self.config.view == "overhead" or (sample.metadata.view_angle_deg or 0) >= _OVERHEAD_DEG:
             angle_rad += rng.integers(4) * math.pi / 2
         stretch = log_uniform(rng, 0.62 if self.config.view == "ground" else 0.8, 1.15)
         cos, sin = math.cos(angle_rad), math.sin(angle_rad)

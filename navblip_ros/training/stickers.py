@@ -13,6 +13,7 @@ from navblip_ros.sim.figures import LABELS, make_figure, place_at_pixel
 from navblip_ros.sim.shapes import Sun
 from navblip_ros.sim.sprites import paint, paint_shadow
 from navblip_ros.sim.textures import PROP_VARIANTS, prop_levels
+from navblip_ros.training.crop import log_uniform
 from navblip_ros.training.photos import pixels
 
 VIEW_BAND_DEG = 15
@@ -87,10 +88,21 @@ def cut_out(cutout: Cutout, length_m: float, octave: int, variant: int) -> Stick
     colour = pixels(cutout.sample.path)[top:bottom, left:right]
     mask = np.zeros(colour.shape[:2], np.uint8)
     cv2.fillPoly(mask, [np.rint(outline - 0.5).astype(np.int32)], (255,))
-    whole = cv2.cvtColor(colour, cv2.COLOR_BGR2BGRA) * (mask[..., None] > 0)
-    return _set_down(
-        np.random.default_rng([cutout.index, octave, variant]), whole, length_m, octave
-    )
+    rng = np.random.default_rng([left, top, octave, variant])
+    whole = cv2.cvtColor(_redressed(rng, colour), cv2.COLOR_BGR2BGRA) * (mask[..., None] > 0)
+    return _set_down(rng, whole, length_m, octave)
+
+
+def _redressed(rng: np.random.Generator, image_bgr: Array) -> Array:
+    """Other colours above the waist and below it, since there are only a few hundred outlines."""
+    parts = np.split(image_bgr, (len(image_bgr) * np.array([0.15, 0.52])).astype(int))
+    for index in 1, 2:
+        if rng.random() < 0.6 and parts[index].size:
+            dye = np.eye(3)[rng.permutation(3)] * np.exp(rng.normal(0, 0.12, 3))
+            lift = rng.uniform(30, 110) * (rng.random() < 0.25)
+            matrix = np.column_stack([dye * log_uniform(rng, 0.3, 1.4), np.full(3, lift)])
+            parts[index] = cv2.transform(parts[index], matrix)
+    return np.concatenate(parts)
 
 
 @lru_cache(5000)
