@@ -32,7 +32,6 @@ OWN = {
     "use_sim_time": ("false", "Follow /clock"),
     "sim": ("false", "Fly in the built-in simulator"),
 }
-SIM_ENGAGE_CHANNEL = "8"
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -58,6 +57,9 @@ def _nodes(context: LaunchContext) -> list[Action]:
     parameters = {name: given[name] for name in names if given.get(name)}
     if not _flag(given, "sim"):
         return [_node("navblip_node", given["namespace"], parameters, _flag(given, "use_sim_time"))]
+    # Only here, since it brings numpy into the launching process.
+    from navblip_ros.sim.standin_pilot import ENGAGE_CHANNEL
+
     # Set last, and engaged by the stand-in's own RC switch: a rehearsal cannot reach an aircraft.
     wiring = {
         "fcu_url": f"udpin:127.0.0.1:{_free_port()}",
@@ -65,7 +67,7 @@ def _nodes(context: LaunchContext) -> list[Action]:
         "image_topic": "navblip_sim/image_raw",
         "camera_info_topic": "navblip_sim/camera_info",
         "camera_delay_s": "0",
-        "engage_channel": SIM_ENGAGE_CHANNEL,
+        "engage_channel": str(ENGAGE_CHANNEL),
     }
     if clashes := sorted(wiring.keys() & parameters.keys()):
         raise RuntimeError(f"sim:=true sets {', '.join(clashes)} itself; leave that out")

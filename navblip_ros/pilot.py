@@ -170,10 +170,13 @@ class Pilot:
         return self._mapper.situation(state, self._mapper.advance(state))
 
     def health(self, now_s: float) -> list[Check]:
-        link = self.autopilot.link_problem(now_s) if self.settings.fcu_url else None
+        linked = bool(self.settings.fcu_url)
+        link = self.autopilot.link_problem(now_s) if linked else None
+        unheard = self.autopilot.ground.problem(now_s) if linked else None
         return [
             *self._inputs(self.telemetry.state_at(now_s)),
-            Check("link", link is None, link or ("up" if self.settings.fcu_url else "none set")),
+            Check("link", link is None, link or ("up" if linked else "none set")),
+            Check("ground station", unheard is None, unheard or ("heard" if linked else "no link")),
             self._mapper.ground_check(),
             Check("camera delay", True, f"{self._mapper.camera_delay_s:.2f} s"),
             *([self._store.check()] if self._store else []),

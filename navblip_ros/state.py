@@ -26,6 +26,7 @@ class Detections:
     scene: Array = field(default_factory=lambda: np.array(CLEAR_SCENE, np.float32))
     # The parts of the frame that were looked at closely enough; None means all of it.
     searched_xyxy: Array | None = None
+    colours_bgr: Array | None = None  # the mean of each box's middle, where pixels were seen
 
 
 @dataclass(frozen=True)

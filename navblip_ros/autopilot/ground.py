@@ -1,11 +1,13 @@
 """Talking with the ground station: text goes down, and dismissals of finds come up."""
 
+import math
 from collections import deque
 from typing import Any
 
 from navblip_ros.autopilot.wire import Wire, mavlink
 
 DISMISS_FIND = mavlink.MAV_CMD_USER_1
+_HEARD_WITHIN_S = 5.0
 _CHUNK_BYTES = 50
 _MAX_TEXT_BYTES = 4 * _CHUNK_BYTES - 1
 # Beyond this a float32 parameter no longer holds a whole number exactly.
@@ -18,6 +20,17 @@ class GroundStation:
         self._wire = wire
         self._us = us
         self._long_texts = 0
+        self._heard_s = -math.inf
+
+    def note_heartbeat(self, message: Any, now_s: float) -> None:
+        if message.type == mavlink.MAV_TYPE_GCS:
+            self._heard_s = now_s
+
+    def problem(self, now_s: float) -> str | None:
+        """An autopilot forwards both ways or not at all, so silence means that we go unheard."""
+        if abs(now_s - self._heard_s) <= _HEARD_WITHIN_S:
+            return None
+        return "none is heard, so finds may not reach one; on PX4, set MAV_1_FORWARD to 1"
 
     def send_text(self, text: str, warning: bool) -> None:
         severity = mavlink.MAV_SEVERITY_WARNING if warning else mavlink.MAV_SEVERITY_NOTICE

@@ -61,7 +61,7 @@ class Autopilot:
         self._sensors = Sensors(linked_telemetry, self.clock)
         self._sticks = Sticks(self.status, settings.engage_channel)
         self._gimbal = Gimbal(self._wire, self._us)
-        self._ground = GroundStation(self._wire, self._us)
+        self.ground = GroundStation(self._wire, self._us)
         self._requests = Requests(self._wire, self._target, self.status, settings.telemetry_rate_hz)
         self._handlers = handlers_of(
             self,
@@ -69,7 +69,7 @@ class Autopilot:
             self._sensors,
             self._sticks,
             self._gimbal,
-            self._ground,
+            self.ground,
             self._requests,
         )
         self._control: Control | None = None
@@ -112,6 +112,8 @@ class Autopilot:
                     self._yield_to_pilot(now_s)
             elif header.srcComponent == _AUTOPILOT:
                 self._other_vehicle = header.srcSystem
+            elif header.msgId == mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+                self.ground.note_heartbeat(message, now_s)
 
     def on_timesync(self, message: Any, now_s: float) -> None:
         if message.tc1:
@@ -188,7 +190,7 @@ class Autopilot:
             self._gimbal.point(pitch_rad, wrap_rad(yaw_ned_rad - heading_rad(ned_from_frd)), now_s)
 
     def send_text(self, text: str, warning: bool = False) -> None:
-        self._ground.send_text(text, warning)
+        self.ground.send_text(text, warning)
 
     def take_outgoing(self, held_up_s: float = 0.0) -> list[bytes]:
         """A caller with a real clock says how far that has moved since the `now_s` it last gave.
@@ -209,7 +211,7 @@ class Autopilot:
 
     def take_dismissals(self) -> list[int]:
         """Track ids; 0 stands for the latest find."""
-        return [self._ground.dismissals.popleft() for _ in range(len(self._ground.dismissals))]
+        return [self.ground.dismissals.popleft() for _ in range(len(self.ground.dismissals))]
 
     def _tell(self, event: Event) -> None:
         self._events.append(event)

@@ -10,7 +10,7 @@ from navblip_ros.autopilot.wire import Wire, mavlink
 from navblip_ros.doctor.findings import Finding, skipped
 from navblip_ros.settings import Settings
 
-CHECKS = ("MAVLink link", "clock offset", "failsafes")
+CHECKS = ("MAVLink link", "clock offset", "failsafes", "ground station")
 _WATCHED = {mavlink.MAVLINK_MSG_ID_ATTITUDE, mavlink.MAVLINK_MSG_ID_SYSTEM_TIME}
 _MIN_ATTITUDE_HZ = 14.0
 _MAX_UNCERTAINTY_S = 0.025
@@ -55,7 +55,7 @@ class LinkLog:
         if self.autopilot.status.firmware is None:
             yield from skipped(CHECKS[1:], "no autopilot")
         else:
-            yield from (self._clock(), self._failsafes())
+            yield from (self._clock(), self._failsafes(), self._ground_station(now_s))
 
     def _link(self, now_s: float) -> Finding:
         status, name, url = self.autopilot.status, "MAVLink link", self._settings.fcu_url
@@ -107,3 +107,10 @@ class LinkLog:
             return Finding(name, "warn", unsafe, "set that, or fly only with the RC transmitter on")
         needed = status.firmware.needed_parameters
         return Finding(name, "ok", ", ".join(f"{p} {status.parameters[p]:g}" for p in needed))
+
+    def _ground_station(self, now_s: float) -> Finding:
+        name = "ground station"
+        if problem := self.autopilot.ground.problem(now_s):
+            fix = "connect one, and have the autopilot forward on both its port and ours"
+            return Finding(name, "warn", problem, fix)
+        return Finding(name, "ok", "its heartbeat comes through the link")

@@ -15,6 +15,9 @@ _LEASH_M = 5.0  # a shorter standoff is flown more and more like a hover
 _MISSES_IN_SIGHT = 4
 _HITS_TO_LOCK = 4
 _FLATTEST_VIEW_RAD = math.radians(20.0)
+# A change of standoff changes the lean in turn, the more so from high up. It is therefore made
+# slowly and only in part.
+_LEAN_SHARE, _MOST_LEAN_RAD, _LEAN_MEMORY_S_PER_M = 0.7, math.radians(25.0), 0.2
 _BLIND_FLIGHT_M = 8.0  # the most that is flown between a frame and the next detections
 _PAUSE_S = 2.0
 _SCAN_RAD_S = math.radians(15.0)
@@ -33,6 +36,7 @@ class Follow:
         self.target_id = int(label) if label.isdecimal() else None
         self._last_ned_m: Array | None = None
         self._looking_since_s: float | None = None
+        self._lean_rad, self._lean_s = 0.0, -math.inf
 
     def inherit_lock(self, other: "Follow") -> None:
         self.target_id, self._last_ned_m = other.target_id, other._last_ned_m
@@ -46,6 +50,7 @@ class Follow:
 
     def intent(self, situation: Situation) -> Intent:
         tracks = situation.tracks
+        self._note_lean(situation)
         if self.target_id in self._dismissed and not self._label.isdecimal():
             self.target_id = self._last_ned_m = None
         if self.target_id is None:
@@ -75,6 +80,18 @@ class Follow:
         ranked = tracks.ids[rows[np.argsort(-merits[rows])]].tolist()
         return next((track_id for track_id in ranked if track_id not in self._dismissed), None)
 
+    def _note_lean(self, situation: Situation) -> None:
+        """Airspeed tips a fixed camera further down than its mount, or less far, for minutes."""
+        if situation.ned_from_optical is None or situation.has_gimbal:
+            return
+        north, east, down = situation.ned_from_optical[:, 2].tolist()
+        ahead = north * math.cos(situation.heading_rad) + east * math.sin(situation.heading_rad)
+        lean_rad = math.atan2(down, ahead) - self._mount.pitch_rad
+        lean_rad = min(max(lean_rad, -_MOST_LEAN_RAD), _MOST_LEAN_RAD)
+        since_s, self._lean_s = situation.now_s - self._lean_s, situation.now_s
+        weight = 1 - math.exp(-abs(since_s) / (_LEAN_MEMORY_S_PER_M * self._height_m))
+        self._lean_rad += weight * (lean_rad - self._lean_rad)
+
     def _standoff_m(self, situation: Situation) -> float:
         if self._settings.behavior == "hover":
             return 0.0
@@ -83,6 +100,10 @@ class Follow:
             # A camera that is nearly level must keep the target in its lower half.
             half_rad = self._mount.half_views_rad(situation.intrinsics)[1]
             depression_rad = min(depression_rad, self._mount.pitch_rad + half_rad / 2)
+            leaning_rad = depression_rad + _LEAN_SHARE * self._lean_rad
+            depression_rad = min(
+                max(leaning_rad, min(depression_rad, _FLATTEST_VIEW_RAD)), math.pi / 2
+            )
         return self._settings.standoff_m or self._height_m / math.tan(depression_rad)
 
     def _goal(self, situation: Situation, row: int) -> Goal:

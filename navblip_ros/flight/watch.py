@@ -13,6 +13,7 @@ from navblip_ros.perception.locating import Sight
 from navblip_ros.state import VehicleState
 
 _MIN_DETECTION_LIMIT_S = 0.45
+_MOST_OVERDUE_S = 0.4
 _FUTURE_S = 0.25
 _BLANK_RANGE = 8  # grey levels
 _BAD_PICTURE_S = 0.25
@@ -93,7 +94,8 @@ class Watch:
     def detections(self, now_s: float) -> Check:
         if self._error:
             return Check("detections", False, f"inference failed: {self._error}")
-        limit_s = min(max(1.5 * self.usual_age_s, _MIN_DETECTION_LIMIT_S), self._detection_limit_s)
+        overdue_s = self.usual_age_s + min(self.usual_age_s / 2, _MOST_OVERDUE_S)
+        limit_s = min(max(overdue_s, _MIN_DETECTION_LIMIT_S), self._detection_limit_s)
         if now_s - self._captured_s <= limit_s:
             return Check("detections", True, f"at most {self.usual_age_s:.2f} s old")
         if not -_FUTURE_S < self._lateness_s < self._detection_limit_s:

@@ -1,4 +1,4 @@
-"""Check a phrase's colour against the pixels, since OWL-ViT takes any car for a "red car"."""
+"""The colours in boxes, and a phrase's check on them: OWL-ViT takes any car for a "red car"."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,8 @@ _PATTERNS = (
         r"(?: (?:life |t-|safety )?(?:jacket|coat|shirt|vest|top|hoodie|sweater|dress|clothes))?"
     ),
 )
-_SAMPLES = 0.5 + np.linspace(-0.22, 0.22, 7)  # across the box, clear of the ground in its corners
+# Across the box, clear of the ground in its corners.
+_SHARES_XY = 0.5 + np.mgrid[-0.22:0.22:7j, -0.22:0.22:7j].reshape(2, -1).T
 _ENOUGH_SHARE = 0.35  # glass, skin and shade take the rest
 _LEAST_WEIGHT = 0.01
 _RIVAL_POWER = 3
@@ -73,9 +74,20 @@ class ColouredPhrase:
 
 
 def sample_hsv(image_bgr: Array, boxes_xyxy: Array) -> Array:
-    """(3, boxes, samples), from the middle of each box."""
-    left, top, right, bottom = boxes_xyxy.T[..., None]
-    columns = (left + (right - left) * _SAMPLES).astype(int)
-    rows = (top + (bottom - top) * _SAMPLES).astype(int)
-    pixels = image_bgr[rows[:, :, None], columns[:, None]].reshape(len(boxes_xyxy), -1, 3)
-    return cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_BGR2HSV).transpose(2, 0, 1)
+    """(3, boxes, samples)."""
+    pixels = _sample_bgr(image_bgr, boxes_xyxy).astype(np.float32) / 255
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV).transpose(2, 0, 1)
+
+
+def mean_colours_bgr(image_bgr: Array, boxes_xyxy: Array) -> Array:
+    if not len(boxes_xyxy):
+        return np.zeros((0, 3), np.float32)
+    pixels = _sample_bgr(image_bgr, boxes_xyxy)
+    return cv2.reduce(pixels, 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[:, 0]
+
+
+def _sample_bgr(image_bgr: Array, boxes_xyxy: Array) -> Array:
+    """(boxes, samples, 3), from the middle of each box."""
+    starts, sides = boxes_xyxy[:, None, :2], boxes_xyxy[:, None, 2:] - boxes_xyxy[:, None, :2]
+    places = (starts + sides * _SHARES_XY).astype(np.int16)
+    return cv2.remap(image_bgr, places, np.empty(0), cv2.INTER_NEAREST)

@@ -14,6 +14,7 @@ from navblip_ros.metadata import CLEAR_SCENE, Metadata
 from navblip_ros.model.phrases import normalise
 from navblip_ros.model.queries import QuerySet, parse_prompts, read_queries
 from navblip_ros.model.store import Model, choose_model, load_model, refuse_a_stalling_load
+from navblip_ros.perception.colours import mean_colours_bgr
 from navblip_ros.perception.columns import Columns
 from navblip_ros.perception.decoding import Proposals, decode
 from navblip_ros.perception.matching import Matcher
@@ -94,7 +95,8 @@ class Detector:
             views = [*views, plan.whole]
             seen.append(self._look(plan.whole, plan, shot))
             found = self._decode(Proposals.joined(seen), shot)
-        return replace(found, searched_xyxy=plan.searched_xyxy(views))
+        colours_bgr = mean_colours_bgr(image_bgr, found.boxes_xyxy)
+        return replace(found, searched_xyxy=plan.searched_xyxy(views), colours_bgr=colours_bgr)
 
     def search(self, shot: Shot) -> Detections:
         """Visit every view that the plan has, as offline commands do."""

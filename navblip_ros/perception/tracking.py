@@ -13,7 +13,7 @@ from navblip_ros.perception.tracking_filter import (
     DelayEstimate,
     continue_tracks,
 )
-from navblip_ros.perception.tracking_match import GATE_SIGMAS, Spots, match, match_warily
+from navblip_ros.perception.tracking_match import GATE_SIGMAS, Spots, match, match_warily, tints_of
 from navblip_ros.perception.tracks import ROW, Tracks, predicted_positions, predicted_spreads
 from navblip_ros.state import Detections, GeoPoint
 
@@ -51,7 +51,9 @@ class Tracker:
         boxes = detections.boxes_xyxy.astype(float)
         kinds = self._kinds_of(detections.labels)
         sizes_px = np.maximum((boxes[:, 2:] - boxes[:, :2]).max(axis=1), 1.0)
-        seen = Spots((boxes[:, :2] + boxes[:, 2:]) / 2, sizes_px, kinds)
+        colours_bgr = detections.colours_bgr
+        tints = np.zeros((len(boxes), 3)) if colours_bgr is None else tints_of(colours_bgr)
+        seen = Spots((boxes[:, :2] + boxes[:, 2:]) / 2, sizes_px, kinds, tints)
         located = locate(boxes, self._traits[kinds, 0], self._traits[kinds, 3] > 0, sight)
         fresh = self._rows_for(seen, located, detections.scores, sight.stamp_s)
 
@@ -104,7 +106,7 @@ class Tracker:
         half_px = np.array([camera.intrinsics.width_px, camera.intrinsics.height_px]) / 2
         centres_px[(np.abs(centres_px - half_px) - half_px).max(axis=1) > margins_px] = np.nan
         return (
-            Spots(centres_px, sizes_px, rows["kind"]),
+            Spots(centres_px, sizes_px, rows["kind"], rows["tint"]),
             sigmas_px,
             px_per_m * _HIDDEN_REACH_M / GATE_SIGMAS,
         )
@@ -134,8 +136,8 @@ class Tracker:
 
     def _as_last_seen(self, chosen: Array) -> tuple[Spots, Array]:
         rows = self._rows
-        sigmas_px = np.where(chosen, _BOX_JITTER * rows["size_px"] + 2.0, np.nan)
-        return Spots(rows["centre_px"], rows["size_px"], rows["kind"]), sigmas_px
+        sigmas_px = np.where(chosen, _BOX_JITTER * rows["usual_px"] + 2.0, np.nan)
+        return Spots(rows["centre_px"], rows["usual_px"], rows["kind"], rows["tint"]), sigmas_px
 
     def _name(
         self,
@@ -172,7 +174,8 @@ class Tracker:
         rows = np.zeros(len(scores), ROW)
         rows["id"], rows["kind"], rows["score"], rows["hits"] = -1, seen.kinds, scores, 1
         rows["born_s"] = rows["seen_s"] = stamp_s
-        rows["centre_px"], rows["size_px"] = seen.centres_px, seen.sizes_px
+        rows["centre_px"], rows["tint"] = seen.centres_px, seen.tints
+        rows["size_px"] = rows["usual_px"] = seen.sizes_px
         rows["position"], rows["bias"] = located.positions_ned_m, located.biases_m2
         rows["lift"], rows["size"] = located.lifts_m, located.sizes_m
         rows["slide"][:, 0] = located.slides_m_s

@@ -47,7 +47,8 @@ def continue_tracks(
         fresh[name][matched] = before[name]
     fresh["hits"][matched] = hits
     weight = np.maximum(1 / hits, 0.2)
-    fresh["score"][matched] = before["score"] + weight * (fresh["score"][matched] - before["score"])
+    for name, share in ("score", weight), ("usual_px", weight), ("tint", weight[:, None]):
+        fresh[name][matched] = before[name] + share * (fresh[name][matched] - before[name])
     fresh["size"][matched] = (before["size"] + fresh["size"][matched]) / 2
     if adrift:
         return 0.0, 0.0  # the place is taken as seen, and nothing is learned about the velocity

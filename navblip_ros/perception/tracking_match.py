@@ -1,6 +1,6 @@
 """Pair expected boxes with seen ones, without ever forming the matrix of all pairs."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,32 +9,44 @@ from navblip_ros.geometry.frames import Array
 GATE_SIGMAS = 3.5
 _SIZE_SIGMA = 0.25  # of the logarithm
 _SIZE_SLACK_PX = 12.0  # a tiny box's size is mostly noise
-_MOST_MISFIT = 16.0  # of place and size together
+_MOST_MISFIT = 16.0  # of place, size and tint together
+# A tint is the logarithm of the brightness, and of blue and of red over green. Shade changes the
+# first a lot and the others little. A box that slips off a strong colour loses a share of it.
+_TINT_FROM_LOG_BGR = np.array([[1 / 3, 1, 0], [1 / 3, -1, -1], [1 / 3, 0, 1]])
+_TINT_SIGMAS, _TINT_SLIPS = np.array([0.4, 0.09, 0.07]), np.array([0.0, 0.25, 0.25])
+_BLACK_LEVEL = 20.0
+_USUAL_TINT_MISFIT = 2.0
+_HIDDEN_TINT_WEIGHT = 2.5  # after a gap, the place says much less
 _CLEAR_MARGIN = 3.0  # about five times as likely as the next best
 
 
-@dataclass(frozen=True)
-class Spots:
+class Spots(NamedTuple):
     """Boxes as matching needs them."""
 
     centres_px: Array
     sizes_px: Array
     kinds: Array
+    tints: Array
 
     def only(self, chosen: Array) -> "Spots":
-        return Spots(self.centres_px[chosen], self.sizes_px[chosen], self.kinds[chosen])
+        return Spots(*(values[chosen] for values in self))
+
+
+def tints_of(colours_bgr: Array) -> Array:
+    tints: Array = np.log(colours_bgr + _BLACK_LEVEL) @ _TINT_FROM_LOG_BGR
+    return tints
 
 
 def match(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array]:
     """Indices into `expected` and `seen`. An expectation with NaN in it matches nothing."""
-    rows, columns, _ = _candidates(expected, sigmas_px, seen)
+    rows, columns, _ = _candidates(expected, sigmas_px, seen, 1.0)
     chosen = _greedy(rows, columns)
     return rows[chosen], columns[chosen]
 
 
 def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array, Array]:
     """The pairs that have no close rival, and the expectations that can no longer be told apart."""
-    rows, columns, costs = _candidates(expected, sigmas_px, seen)
+    rows, columns, costs = _candidates(expected, sigmas_px, seen, _HIDDEN_TINT_WEIGHT)
     chosen = _greedy(rows, columns)
     row_limits = np.full(len(expected.kinds), -np.inf)
     column_limits = np.full(len(seen.kinds), -np.inf)
@@ -46,7 +58,9 @@ def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array,
     return rows[sure], columns[sure], np.union1d(rows[chosen[doubtful]], rows[rivals])
 
 
-def _candidates(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array, Array]:
+def _candidates(
+    expected: Spots, sigmas_px: Array, seen: Spots, tint_weight: float
+) -> tuple[Array, Array, Array]:
     """The pairs that could be, likeliest first, and their costs."""
     rows, columns = _neighbours(expected.centres_px, GATE_SIGMAS * sigmas_px, seen.centres_px)
     offsets = expected.centres_px[rows] - seen.centres_px[columns]
@@ -55,6 +69,9 @@ def _candidates(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, 
     rows, columns, misfit = rows[close], columns[close], misfit[close]
     ratios = (expected.sizes_px[rows] + _SIZE_SLACK_PX) / (seen.sizes_px[columns] + _SIZE_SLACK_PX)
     misfit += (np.log(ratios) / _SIZE_SIGMA) ** 2
+    usual = expected.tints[rows]
+    unlike = (seen.tints[columns] - usual) / (_TINT_SIGMAS + _TINT_SLIPS * np.abs(usual))
+    misfit += tint_weight * np.maximum((unlike * unlike).sum(axis=1) - _USUAL_TINT_MISFIT, 0)
     # Twice the negative log likelihood, so that a vague track cannot outbid a sharp one.
     costs = misfit + 4 * np.log(sigmas_px[rows])
     order = np.argsort(costs, kind="stable")

@@ -29,6 +29,8 @@ ROW = np.dtype(
         ("bias", float, (3, 3)),
         ("lift", float),
         ("size", float),
+        ("usual_px", float),  # its size in the picture, averaged
+        ("tint", float, 3),
         ("nearer", float, 3),  # from the position to where its apparent size puts it
         ("steep", np.int64),  # these four are as last seen, unfiltered
         ("bearing", float),

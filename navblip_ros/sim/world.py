@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from navblip_ros.autopilot.wire import Wire
+from navblip_ros.autopilot.timer import Timer
+from navblip_ros.autopilot.wire import Wire, mavlink
 from navblip_ros.geometry.camera import CameraPose, Intrinsics
 from navblip_ros.geometry.frames import FRD_FROM_OPTICAL, rotation_from_euler
 from navblip_ros.sim.render import render
@@ -54,6 +55,7 @@ class WorldOptions:
     px4_version: tuple[int, int, int] = (1, 18, 0)
     system_id: int = 1
     signing_key: bytes | None = None
+    forwards: bool = True  # the heartbeat of the pilot's ground station, to the companion
     ground_station: bool = False  # whether the second link is served
     seed: int = 0
 
@@ -91,6 +93,8 @@ class World:
         self._ground = self._open_port(options) if options.ground_station else None
         if self._ground:
             self._ground.set_rate("position_target_local_ned", 20.0)
+        self._station = Wire(255, 190, options.signing_key) if options.forwards else None
+        self._station_timer = Timer(1.0)
         self._uplink: deque[tuple[float, bytes]] = deque()
         self._downlink: deque[tuple[float, bytes]] = deque()
         self._frd_from_mount = rotation_from_euler(
@@ -129,6 +133,10 @@ class World:
         self.streams.boot_s += dt_s
         self._deliver_uplink()
         self._onboard.send_streams()
+        if self._station and self._station_timer.due(self.time_s):
+            kind = mavlink.MAV_TYPE_GCS, mavlink.MAV_AUTOPILOT_INVALID
+            self._station.mav.heartbeat_send(*kind, 0, 0, mavlink.MAV_STATE_ACTIVE)
+            self._onboard.wire.write(*self._station.take_outgoing())
         self._queue_downlink()
         if self._ground:
             self._ground.send_streams()

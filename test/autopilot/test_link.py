@@ -2,17 +2,12 @@ import os
 import socket
 
 import pytest
+from support.ports import free_port
 
 from navblip_ros.autopilot.address import Address, parse_address
 from navblip_ros.autopilot.link import open_link
 from navblip_ros.autopilot.settings import AutopilotSettings
 from navblip_ros.errors import InputError
-
-
-def free_port(kind):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def carries(sender, receiver, text):

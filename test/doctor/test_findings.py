@@ -68,6 +68,7 @@ def test_each_camera_fault_is_named_with_its_fix(log, expected):
         ({}, {}, {}),
         ({"system_id": 7}, {}, {"MAVLink link": "only from system 7"}),
         ({"pose_rate_hz": 8.0}, {}, {"MAVLink link": "baud"}),
+        ({"forwards": False}, {}, {"ground station": "MAV_1_FORWARD"}),
         ({"latency_s": 0.08}, {}, {"clock offset": "wired"}),
         ({"px4_version": (1, 15, 4)}, {}, {"failsafes": "WARN.*COM_OBL_RC_ACT is 0"}),
         ({}, {"COM_OF_LOSS_T": 30.0}, {"failsafes": "FAIL.*COM_OF_LOSS_T is 30"}),

@@ -29,8 +29,23 @@ def test_it_only_observes_until_engaged():
 def test_by_default_it_follows_the_first_prompt_mid_picture_at_the_height_of_engaging():
     trial = Trial(scene_with(straight((18, 4), (1.0, 1.0)))).engaged(12.0)
     north_m, east_m, below_m = to_target(trial)
-    assert (math.hypot(north_m, east_m), below_m) == pytest.approx((15, 15), abs=0.7)
+    assert (math.hypot(north_m, east_m), below_m) == pytest.approx((14, 15), abs=0.7)  # it leans
     assert trial.world.vehicle.yaw_rad == pytest.approx(math.atan2(east_m, north_m), abs=0.08)
+
+
+@pytest.mark.parametrize(("wind_m_s", "car_m_s"), [(-5.0, 3.0), (-2.0, 5.0), (6.0, 0.5)])
+def test_the_default_standoff_allows_for_a_fixed_cameras_lean(wind_m_s, car_m_s):
+    class PullingAway:
+        def position_ne_m(self, time_s):
+            return np.array([13 + car_m_s * (time_s + 8 * math.expm1(-time_s / 8)), 0.0])
+
+    scene = scene_with(PullingAway(), label="car")
+    trial = Trial(scene, world={"wind_ne_m_s": (wind_m_s, 0.0)}, prompts=["car"]).engaged(25.0)
+    rows_px = [
+        trial.run(0.5).world.camera_pose().project(trial.position + to_target(trial))[1]
+        for _ in range(10)
+    ]
+    assert not trial.said("lost") and np.abs(np.subtract(rows_px, 180)).max() < 90
 
 
 def test_a_gimbal_lets_it_hover_over_what_it_saw_ahead():

@@ -150,3 +150,11 @@ def test_a_slow_model_follows_without_stopping_but_a_dead_camera_is_still_notice
     assert trial.speed_m_s > 1.5
     camera_silent(trial)
     assert trial.time_until(lambda: trial.stopped) <= 0.5
+
+
+def test_a_slow_model_that_hangs_brings_a_stop_half_a_second_after_its_answer_was_due():
+    trial = Trial(optics={"inference_s": 1.0}, gimbal=True).engaged(8.0, after_s=4.5)
+    inference_hung(trial)
+    trial.time_until(lambda: trial.stopped)
+    # The last frame took a second, and so should the next have.
+    assert 2.0 < trial.now_s - trial.latest.stamp_s <= 2.0 + 0.5

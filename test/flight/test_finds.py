@@ -2,6 +2,7 @@ import json
 import threading
 
 import numpy as np
+import pytest
 from support.flights import Trial
 from support.sights import people_seen, sight_from
 
@@ -93,3 +94,10 @@ def test_a_disk_that_fails_is_reported_and_the_finds_are_written_when_it_is_back
     (tmp_path / "finds").unlink()
     trial.pilot.close()
     assert len(saved(tmp_path / "finds/flight-0001/finds.geojson")) == 1
+
+
+@pytest.mark.parametrize("forwards", [True, False])
+def test_the_diagnostics_say_when_finds_would_not_reach_the_ground_station(forwards):
+    trial = Trial(world={"forwards": forwards}).run(1.5)
+    troubles = [check.text for check in trial.pilot.health(trial.now_s) if not check.ok]
+    assert ["MAV_1_FORWARD" in text for text in troubles] == [True] * (not forwards)

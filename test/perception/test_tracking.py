@@ -86,6 +86,36 @@ def test_one_false_box_neither_makes_a_track_nor_moves_a_hidden_one():
     assert not len(tracker.tracks(2.2 + KEEP_S, None))
 
 
+def watch_colours(tracker, times_s, colour_at):
+    """The ids that one still person's box gets."""
+    ids = []
+    for time_s in times_s:
+        sight = sight_from(ABOVE, stamp_s=time_s)
+        seen = replace(people_seen(sight, [(20, 0)]), colours_bgr=np.array([colour_at(time_s)]))
+        ids += tracker.update(seen, sight).tolist()
+    return ids
+
+
+BLUE_JACKET, FOLIAGE, SHADOW = (150, 90, 60), (45, 95, 70), (22, 20, 18)
+
+
+@pytest.mark.parametrize(("other", "hidden_s"), [(FOLIAGE, 0.1), (FOLIAGE, 2), (SHADOW, 2)])
+def test_an_id_does_not_pass_to_a_box_of_another_colour_in_the_same_place(other, hidden_s):
+    tracker = Tracker()
+    assert watch_colours(tracker, frames(0, 2), lambda t: BLUE_JACKET)[-1] == 1
+    watch(tracker, frames(2, 2 + hidden_s), lambda t: [])
+    assert 1 not in watch_colours(tracker, frames(2 + hidden_s, 5), lambda t: other)
+    assert watch_colours(tracker, frames(5, 5.5), lambda t: BLUE_JACKET)[-1] == 1
+
+
+@pytest.mark.parametrize("colour", [BLUE_JACKET, (235, 235, 235), (30, 40, 210)])
+def test_an_id_survives_a_step_into_deep_shade(colour):
+    def lit(t):
+        return np.multiply(colour, 1 if t < 2 else (0.36, 0.32, 0.29))
+
+    assert set(watch_colours(Tracker(), frames(0, 4), lit)[2:]) == {1}
+
+
 def test_ids_hold_in_the_picture_when_telemetry_says_the_camera_spins():
     boxes = people_seen(sight_from(ABOVE), [(20, -4), (20, 0), (20, 4)])
     tracker = Tracker()
@@ -110,7 +140,12 @@ def test_a_track_waits_for_its_tile_to_have_a_turn():
 def test_matching_equals_greedy_matching_over_all_pairs(seed, expected_count, seen_count):
     rng = np.random.default_rng(seed)
     expected, seen = (
-        Spots(rng.uniform(-50, 400, (count, 2)), np.ones(count), rng.integers(2, size=count))
+        Spots(
+            rng.uniform(-50, 400, (count, 2)),
+            np.ones(count),
+            rng.integers(2, size=count),
+            np.zeros((count, 3)),
+        )
         for count in (expected_count, seen_count)
     )
     sigmas = np.exp(rng.uniform(0, 4, expected_count))

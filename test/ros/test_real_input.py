@@ -7,7 +7,8 @@ import time
 import cv2
 import numpy as np
 import pytest
-from support.ros import free_port, launch, repeating, wait_until
+from support.ports import free_port
+from support.ros import launch, repeating, wait_until
 
 # isort: split
 from geometry_msgs.msg import PoseStamped

@@ -6,7 +6,8 @@ import time
 from contextlib import contextmanager, suppress
 
 from pymavlink.dialects.v20 import common as mavlink
-from support.ros import free_port, repeating
+from support.ports import free_port
+from support.ros import repeating
 
 from navblip_ros.geometry.camera import Intrinsics
 from navblip_ros.sim.scene import demo_scene

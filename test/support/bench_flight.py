@@ -1,6 +1,7 @@
 """An `Autopilot` wired to the stand-in, with a ground station listening. No perception."""
 
 import numpy as np
+from support.stepping import STEP_S, Stepping
 
 from navblip_ros.autopilot.settings import AutopilotSettings
 from navblip_ros.autopilot.vehicle import Autopilot
@@ -10,7 +11,6 @@ from navblip_ros.sim.scene import Scene
 from navblip_ros.sim.world import SimCamera, World, WorldOptions
 from navblip_ros.state import Command
 
-STEP_S = 0.05
 UNIX_S = 1.8e9
 STEERING = ("SET_POSITION_TARGET_LOCAL_NED", "COMMAND_LONG", "GIMBAL_MANAGER_SET_ATTITUDE")
 
@@ -25,7 +25,7 @@ def packet(source, name, *fields, key=None):
     return wire.take_outgoing()[0]
 
 
-class BenchFlight:
+class BenchFlight(Stepping):
     def __init__(self, settings=None, gimbal=False, **options):
         camera = SimCamera(Intrinsics.from_fov(64, 36, 70), gimbal=gimbal)
         self.world = World(Scene(), camera, WorldOptions(**options))
@@ -68,18 +68,6 @@ class BenchFlight:
         packets = self.autopilot.take_outgoing()
         self.sent += [(self.world.time_s, message) for message in decoded(packets)]
         self.world.receive(b"".join(packets))
-
-    def run(self, seconds):
-        for _ in range(round(seconds / STEP_S)):
-            self.step()
-        return self
-
-    def time_until(self, condition, limit_s=10.0):
-        start_s = self.world.time_s
-        while not condition():
-            assert self.world.time_s - start_s < limit_s, self.events
-            self.step()
-        return self.world.time_s - start_s
 
     def engaged(self):
         """In offboard and under way."""

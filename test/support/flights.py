@@ -5,9 +5,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from support.stepping import Stepping
 
 from navblip_ros.geometry.camera import Intrinsics
-from navblip_ros.sim.flight import STEP_S, Flight
+from navblip_ros.sim.flight import Flight
 from navblip_ros.sim.scenarios import Optics, Scenario
 from navblip_ros.sim.scenarios_files import settings_for
 from navblip_ros.sim.scene import Route, Scene
@@ -27,7 +28,7 @@ def scene_with(*motions, label="person", **options):
     return scene
 
 
-class Trial(Flight):
+class Trial(Flight, Stepping):
     def __init__(
         self, scene=None, *, world=None, optics=None, gimbal=False, task=None, folder=None,
         detector=None, steering=None, recorder=None, **settings,
@@ -70,18 +71,6 @@ class Trial(Flight):
         self.commands.append(result.command)
         self.path.append(self.position)
         return result
-
-    def run(self, seconds):
-        for _ in range(round(seconds / STEP_S)):
-            self.step()
-        return self
-
-    def time_until(self, condition, limit_s=10.0):
-        start_s = self.world.time_s
-        while not condition():
-            assert self.world.time_s - start_s < limit_s, self.events
-            self.step()
-        return round(self.world.time_s - start_s, 6)
 
     def refusal(self):
         engaged, reason = self.run(1.5).engage()

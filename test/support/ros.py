@@ -3,7 +3,6 @@
 import array
 import os
 import signal
-import socket
 import subprocess
 import threading
 import time
@@ -33,12 +32,6 @@ from sensor_msgs.msg import Image  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
 
 PATIENCE_S = 90
-
-
-def free_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_until(condition, what, timeout_s=PATIENCE_S):

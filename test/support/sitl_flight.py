@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
-from support.ros import Image, free_port, launch, probing, repeating, wait_until
+from support.ports import free_port
+from support.ros import Image, launch, probing, repeating, wait_until
 
 from navblip_ros.autopilot.link import open_link
 from navblip_ros.autopilot.tlog import tlog_record
@@ -16,9 +17,6 @@ from navblip_ros.sim.render import render
 from navblip_ros.sim.scene import Road, Route, Scene
 
 HEIGHT_M = 20.0
-# PX4's SIH aircraft leans 15 degrees at the car's speed, which puts the default standoff of 20 m at
-# the very top of a fixed camera's picture.
-STANDOFF_M = 14.0
 FRAME_PERIOD_S = 0.125
 LENS = Intrinsics.from_fov(640, 360, 70)
 FRD_FROM_CAMERA = rotation_from_euler(0, math.radians(-45), 0) @ FRD_FROM_OPTICAL
@@ -61,7 +59,7 @@ class SitlFlight:
         # A ring road that begins at the standoff and leads away to the right.
         yaw_rad = ground.latest["ATTITUDE"].yaw
         ahead = np.array([math.cos(yaw_rad), math.sin(yaw_rad)])
-        centre_m = ground.position_ned_m[:2] + ahead * (30 + STANDOFF_M)
+        centre_m = ground.position_ned_m[:2] + ahead * (30 + HEIGHT_M)
         angles_rad = yaw_rad + math.pi - np.linspace(0, math.tau, 72, endpoint=False)
         ring_m = centre_m + 30 * np.stack([np.cos(angles_rad), np.sin(angles_rad)], axis=1)
         self.scene = Scene(roads=[Road(ring_m)])
@@ -112,7 +110,6 @@ def sitl_flight(ground, onboard_url, folder):
             "prompts": "car",
             "image_topic": "/camera/image_raw",
             "height_m": HEIGHT_M,
-            "standoff_m": STANDOFF_M,
         }
         node = stack.enter_context(
             launch(folder, fcu_url=f"udpin:127.0.0.1:{tap.port}", **arguments)
