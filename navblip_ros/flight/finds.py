@@ -14,6 +14,7 @@ from navblip_ros.flight.store import Store
 from navblip_ros.geometry.frames import Array
 from navblip_ros.perception.locating import error_radius_m
 from navblip_ros.perception.tracks import Tracks
+from navblip_ros.pixels import sampled
 from navblip_ros.state import Event, Track
 
 FINDS_A_FILE = 500
@@ -192,4 +193,5 @@ def _thumbnail(image_bgr: Array, centre_px: Array, size_px: float) -> Array:
     side_px = max(2 * size_px, 48.0)
     scale = _THUMBNAIL_PX / side_px
     to_thumbnail = np.column_stack([scale * np.eye(2), _THUMBNAIL_PX / 2 - scale * centre_px])
-    return cv2.warpAffine(image_bgr, to_thumbnail, (_THUMBNAIL_PX, _THUMBNAIL_PX))
+    size = _THUMBNAIL_PX, _THUMBNAIL_PX
+    return sampled(image_bgr, lambda image: cv2.warpAffine(image, to_thumbnail, size))

@@ -5,6 +5,7 @@ go into bags, so the node, the recorder and replay share one encoder.
 """
 
 import struct
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -39,9 +40,22 @@ class Writer:
         self.body += struct.pack(f"<{padding}x{len(values)}{code}", *values)
         return self
 
-    def doubles(self, values: Array) -> "Writer":
-        """Little-endian float64 values that numpy has already laid out."""
-        self.body += bytes(-len(self.body) % 8) + values.tobytes()
+    def records(
+        self, lead: "Writer", labels: Sequence[str], rows: Array, ids: Iterable[str]
+    ) -> "Writer":
+        """A sequence. Each item is `lead`, a label, a row of little-endian doubles and an id."""
+        body = self.count(len(labels)).body
+        packed = rows.view(f"V{8 * rows.shape[1]}")[:, 0].tolist()
+        starts: dict[tuple[str, int], bytearray] = {}
+        for label, row, name in zip(labels, packed, ids, strict=True):
+            key = label, len(body) % 8
+            if key not in starts:
+                start = Writer()
+                start.body += bytes(key[1])
+                starts[key] = start.words(lead.body).text(label).numbers("d").body[key[1] :]
+            body += starts[key]
+            body += row
+            body += _packed_text(name)
         return self
 
     def words(self, packed: bytes | bytearray) -> "Writer":

@@ -38,7 +38,7 @@ _DEPTHS = {"16uc1": ("u2", 1e-3), "mono16": ("u2", 1e-3), "32fc1": ("f4", 1.0)}
 
 
 def decode_image(message: Any) -> Array:
-    """An Image or CompressedImage as 8-bit BGR. A `bgr8` one is not copied."""
+    """An Image or CompressedImage as 8-bit BGR. A `bgr8` or `rgb8` one is not copied."""
     if hasattr(message, "format"):
         return _decompress(message)
     encoding = message.encoding.lower()
@@ -51,6 +51,8 @@ def decode_image(message: Any) -> Array:
     if channels == 2 and message.width % 2:
         raise InputError(f"a YUV 4:2:2 image needs an even width, not {message.width}")
     pixels = to_8_bit(_pixels(message, "u1" if parts[2] == "8" else "u2", channels), parts[1])
+    if conversion == cv2.COLOR_RGB2BGR:
+        return pixels[..., ::-1]  # see `navblip_ros.pixels`
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 

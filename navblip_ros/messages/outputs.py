@@ -60,11 +60,9 @@ def detections(header: Header, found: Detections, track_ids: Array) -> bytes:
     rows[:, _SCORE] = found.scores
     rows[:, _BOX : _BOX + 2] = (found.boxes_xyxy[:, :2] + found.boxes_xyxy[:, 2:]) / 2
     rows[:, _BOX + 3 :] = found.boxes_xyxy[:, 2:] - found.boxes_xyxy[:, :2]
-    out = Writer().header(header).count(len(rows))
-    lead = Writer().header(header).count(1).body
-    for label, row, track_id in zip(found.labels, rows, track_ids.tolist(), strict=True):
-        out.words(lead).text(label).doubles(row).text(str(track_id) if track_id > 0 else "")
-    return out.finish()
+    ids = [str(track_id) if track_id > 0 else "" for track_id in track_ids.tolist()]
+    lead = Writer().header(header).count(1)
+    return Writer().header(header).records(lead, found.labels, rows, ids).finish()
 
 
 def objects(stamp_s: float, tracks: "Tracks") -> bytes:
@@ -81,15 +79,15 @@ def objects(stamp_s: float, tracks: "Tracks") -> bytes:
     if tracks.locations_deg is not None:
         extras["longitude_latitude_deg"] = _rows(len(tracks), _BOX)
         extras["longitude_latitude_deg"][:, 1:3] = tracks.locations_deg[:, ::-1]
+    columns = [rows[:, :_BOX]]
+    for name, values in extras.items():
+        # Between doubles, a name with its padding takes the room of so many doubles.
+        packed_name = np.frombuffer(Writer().text(name).numbers("d").body, "<f8")
+        columns += [np.broadcast_to(packed_name, (len(rows), len(packed_name))), values]
+    rows = np.concatenate([*columns, rows[:, _BOX:]], axis=1)
     header = Header.at(stamp_s, WORLD_FRAME)
-    out = Writer().header(header).count(len(rows))
-    lead = Writer().header(header).count(1 + len(extras)).body
-    for index, (label, track_id) in enumerate(zip(tracks.labels, tracks.ids.tolist(), strict=True)):
-        out.words(lead).text(label).doubles(rows[index, :_BOX])
-        for name, values in extras.items():
-            out.text(name).doubles(values[index])
-        out.doubles(rows[index, _BOX:]).text(str(track_id))
-    return out.finish()
+    lead, ids = Writer().header(header).count(1 + len(extras)), map(str, tracks.ids.tolist())
+    return Writer().header(header).records(lead, tracks.labels, rows, ids).finish()
 
 
 def _rows(count: int, width: int) -> Array:

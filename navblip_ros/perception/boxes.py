@@ -68,10 +68,14 @@ def _overlapping_pairs(boxes_xyxy: Array) -> tuple[Array, Array]:
     """Indices, the lower first. A sweep along x spares comparing every box with every other."""
     order = np.argsort(boxes_xyxy[:, 0], kind="stable")
     left, top, right, bottom = boxes_xyxy[order].T
-    position = np.arange(len(order))
-    counts = np.maximum(np.searchsorted(left, right) - position - 1, 0)
-    first = np.repeat(position, counts)
-    second = np.arange(len(first)) + np.repeat(position + 1 + counts - np.cumsum(counts), counts)
+    first, second = spanned(np.arange(1, len(order) + 1), np.searchsorted(left, right))
     touching = (top[first] < bottom[second]) & (top[second] < bottom[first])
     first, second = order[first[touching]], order[second[touching]]
     return np.minimum(first, second), np.maximum(first, second)
+
+
+def spanned(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """For every whole number in each range: which range it is from, and the number."""
+    counts = np.maximum(stops - starts, 0)
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (starts + counts - counts.cumsum()).repeat(counts)

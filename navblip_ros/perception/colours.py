@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from navblip_ros.geometry.frames import Array
+from navblip_ros.pixels import sampled
 
 # Hue in degrees (the range may wrap), then saturation and value from 0 to 1. They overlap on
 # purpose: people name a colour loosely, and shade and sky tint it.
@@ -90,4 +91,6 @@ def _sample_bgr(image_bgr: Array, boxes_xyxy: Array) -> Array:
     """(boxes, samples, 3), from the middle of each box."""
     starts, sides = boxes_xyxy[:, None, :2], boxes_xyxy[:, None, 2:] - boxes_xyxy[:, None, :2]
     places = (starts + sides * _SHARES_XY).astype(np.int16)
-    return cv2.remap(image_bgr, places, np.empty(0), cv2.INTER_NEAREST)
+    return sampled(
+        image_bgr, lambda image: cv2.remap(image, places, np.empty(0), cv2.INTER_NEAREST)
+    )

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,13 +88,13 @@ class Detector:
         window = None if focus_xyxy is None else planner.window(focus_xyxy)
         views = self._turns.take(plan, window)
         self.frames_per_sweep = self._turns.frames_per_sweep(plan)
-        seen = [self._look(view, plan, shot) for view in views]
+        seen = self._look(views, plan, shot)
         found = self._decode(Proposals.joined(seen), shot)
         sought = {normalise(target_label)} if target_label else set(self.labels)
         if plan.whole not in views and sought.isdisjoint(found.labels):
             # The window was put in the wrong place, or the target is hidden.
             views = [*views, plan.whole]
-            seen.append(self._look(plan.whole, plan, shot))
+            seen += self._look([plan.whole], plan, shot)
             found = self._decode(Proposals.joined(seen), shot)
         colours_bgr = mean_colours_bgr(image_bgr, found.boxes_xyxy)
         return replace(found, searched_xyxy=plan.searched_xyxy(views), colours_bgr=colours_bgr)
@@ -105,7 +106,7 @@ class Detector:
     def propose(self, shot: Shot) -> Proposals:
         """The first half of `search`, for trying many ways to decode."""
         _, plan = self._plan(shot)
-        return Proposals.joined([self._look(view, plan, shot) for view in plan.views])
+        return Proposals.joined(self._look(plan.views, plan, shot))
 
     def _decode(self, proposals: Proposals, shot: Shot) -> Detections:
         found = decode(proposals, self.matcher, shot.scale, self.settings.max_detections)
@@ -120,20 +121,37 @@ class Detector:
         self._planner = last
         return self._planner, self._planner.plan(shot.likely_scale, *self.matcher.size_range_m)
 
-    def _look(self, view: View, plan: Plan, shot: Shot) -> Proposals:
-        columns = self.matcher.columns
-        inputs = shot.metadata_at(view.zoom).encode(), view.scale_map(shot.scale), columns.vectors
+    def _look(self, views: Sequence[View], plan: Plan, shot: Shot) -> list[Proposals]:
+        """Step by step and not view by view, since each run of the engine empties the caches."""
+        told = [
+            (shot.metadata_at(view.zoom).encode(), view.scale_map(shot.scale)) for view in views
+        ]
+        regions = [
+            self._run(view, inputs, plan, shot) for view, inputs in zip(views, told, strict=True)
+        ]
+        return [
+            self._in_frame(view, *pair, shot) for view, pair in zip(views, regions, strict=True)
+        ]
+
+    def _run(
+        self, view: View, told: tuple[Array, Array], plan: Plan, shot: Shot
+    ) -> tuple[Array, Array]:
+        """The boxes that may pass a threshold, and their scores."""
         with self.model.lock:
             view.draw(shot.image_bgr, self.model.input_buffer(view.shape))
-            raw = self.model.run(view.shape, *inputs)
+            raw = self.model.run(view.shape, *told, self.matcher.columns.vectors)
         best = raw.scores.max(axis=1)
         if not math.isfinite(best.sum() + raw.boxes_xyxy.sum() + raw.scene.sum()):
             raise FloatingPointError(f"the {self.model.name} engine returned NaN or infinity")
         if view is plan.whole:
             self._scene = raw.scene
-        likely = np.flatnonzero(best >= self.matcher.thresholds.min())
-        boxes, kept, cut = view.trim(raw.boxes_xyxy[likely], shot.frame_wh, self._eye.overlap_px)
-        boxes, scores = view.to_source(boxes[kept]), columns.levelled(raw.scores[likely[kept]])
+        likely = best >= self.matcher.thresholds.min()
+        return raw.boxes_xyxy[likely], raw.scores[likely]
+
+    def _in_frame(self, view: View, boxes_xyxy: Array, scores: Array, shot: Shot) -> Proposals:
+        columns = self.matcher.columns
+        boxes, kept, cut = view.trim(boxes_xyxy, shot.frame_wh, self._eye.overlap_px)
+        boxes, scores = view.to_source(boxes[kept]), columns.levelled(scores[kept])
         scores = columns.with_colours_bound(scores, boxes, shot.image_bgr)
         return Proposals(boxes, scores, cut[kept])
 

@@ -4,8 +4,10 @@ import zlib
 from collections.abc import Sequence
 
 import cv2
+import numpy as np
 
 from navblip_ros.geometry.frames import Array
+from navblip_ros.pixels import sampled
 from navblip_ros.state import Detections
 
 # Those of Okabe and Ito's colours that black text shows on; colour-blind eyes tell them apart.
@@ -23,7 +25,7 @@ def draw_detections(
     image_bgr: Array, detections: Detections, track_ids: Sequence[int] | Array | None = None
 ) -> Array:
     """A track id below zero means that the box has none."""
-    canvas = image_bgr.copy()
+    canvas = sampled(image_bgr, np.ndarray.copy)
     thickness = max(round(max(canvas.shape) / 1000), 1)
     font = cv2.FONT_HERSHEY_SIMPLEX, 0.2 + 0.2 * thickness
     for index, label in reversed(list(enumerate(detections.labels))):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from navblip_ros.geometry.frames import Array
+from navblip_ros.perception.boxes import spanned
 
 GATE_SIGMAS = 3.5
 _SIZE_SIGMA = 0.25  # of the logarithm
@@ -80,32 +81,14 @@ def _candidates(
 
 
 def _neighbours(centres_px: Array, reaches_px: Array, seen_px: Array) -> tuple[Array, Array]:
-    """Pairs that may be within reach: `seen_px` is sorted into bands, and by x within each."""
-    usable = np.flatnonzero(np.isfinite(centres_px.sum(axis=1) + reaches_px))
-    if not len(usable) or not len(seen_px):
-        return usable[:0], usable[:0]
-    corner = seen_px.min(axis=0)
-    width_px, height_px = seen_px.max(axis=0) - corner + 1
-    band_px = max(2 * reaches_px[usable].mean(), 1.0)
-    keys = (seen_px[:, 1] - corner[1]) // band_px * width_px + seen_px[:, 0] - corner[0]
-    order = np.argsort(keys)
-
-    low = np.maximum(centres_px[usable] - corner - reaches_px[usable, None], 0)
-    high = centres_px[usable] - corner + reaches_px[usable, None]
-    high = np.minimum(high, (width_px - 0.5, height_px))
-    owners, bands = _ranges(low[:, 1] // band_px, high[:, 1] // band_px + 1)
-    first = np.searchsorted(keys[order], bands * width_px + low[owners, 0])
-    last = np.searchsorted(keys[order], bands * width_px + high[owners, 0], side="right")
-    spans, places = _ranges(first, last)
-    return usable[owners[spans]], order[places]
-
-
-def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Every whole number in each range, and which range it is from."""
-    counts = np.maximum(stops - starts, 0).astype(np.intp)
-    owners = np.repeat(np.arange(len(counts)), counts)
-    shifts = starts - (np.cumsum(counts) - counts)
-    return owners, (np.arange(len(owners)) + shifts[owners]).astype(np.intp)
+    """Pairs that are within reach on both axes."""
+    order = np.argsort(seen_px[:, 0])
+    across_px, down_px = seen_px[order].T
+    # NaN sorts last, which leaves its range empty.
+    first = np.searchsorted(across_px, centres_px[:, 0] - reaches_px)
+    rows, places = spanned(first, np.searchsorted(across_px, centres_px[:, 0] + reaches_px))
+    near = np.abs(down_px[places] - centres_px[rows, 1]) < reaches_px[rows]
+    return rows[near], order[places[near]]
 
 
 def _greedy(rows: Array, columns: Array) -> Array:

@@ -11,6 +11,7 @@ from navblip_ros.geometry.frames import Array
 from navblip_ros.metadata import encode_scale
 from navblip_ros.model.graph import CELL_PX, Shape, scale_shape
 from navblip_ros.perception.shot import GroundScale
+from navblip_ros.pixels import sampled
 
 # A box this near a view's edge, in input pixels, may go on beyond it.
 _EDGE_PX = 3.0
@@ -43,12 +44,8 @@ class View:
     def draw(self, image_bgr: Array, buffer_bgr: Array) -> None:
         left, top, right, bottom = self.source_xyxy
         width, height = self.used_wh
-        picture = image_bgr[top:bottom, left:right]
-        # Halving is OpenCV's one fast way to average, and without it small things alias away.
-        while picture.shape[1] >= 2 * width and picture.shape[0] >= 2 * height:
-            half_wh = picture.shape[1] // 2, picture.shape[0] // 2
-            picture = cv2.resize(picture, half_wh, interpolation=cv2.INTER_LINEAR)
-        cv2.resize(picture, self.used_wh, dst=buffer_bgr[:height, :width])
+        used = buffer_bgr[:height, :width]
+        sampled(image_bgr[top:bottom, left:right], lambda picture: _resize_into(used, picture))
         if (height, width) != self.shape:
             # The picture's own mean colour tells the scene head nothing false about light or fog.
             colour = cv2.mean(buffer_bgr[:height:16, :width])
@@ -96,3 +93,11 @@ class View:
         scale, offset = self._mapping
         y_px, x_px = (np.arange(CELL_PX / 2, side, CELL_PX) for side in self.shape)
         return x_px * scale[0] + offset[0], y_px[:, None] * scale[1] + offset[1]
+
+
+def _resize_into(used: Array, picture: Array) -> Array:
+    height, width = used.shape[:2]
+    # Halving is OpenCV's one fast way to average, and without it small things alias away.
+    while picture.shape[1] > 2 * width and picture.shape[0] > 2 * height:
+        picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
+    return cv2.resize(picture, (width, height), dst=used)

@@ -14,6 +14,7 @@ import numpy as np
 
 from navblip_ros.files import replacing
 from navblip_ros.perception.drawing import draw_detections
+from navblip_ros.pixels import sampled
 from navblip_ros.replay.charts import Chart, Line, Point
 from navblip_ros.replay.outcome import Outcome
 from navblip_ros.replay.reference import FrameRow, TickRow
@@ -144,7 +145,7 @@ def _picture(step: FrameStep, row: FrameRow, reference: FrameRow | None) -> _Pic
     image_bgr, found = step.percept.frame.image_bgr, step.result.detections
     zoom = _PICTURE_PX / max(image_bgr.shape)
     size = [max(round(side * zoom), 1) for side in image_bgr.shape[1::-1]]
-    small = cv2.resize(image_bgr, size, interpolation=cv2.INTER_AREA)
+    small = sampled(image_bgr, lambda image: cv2.resize(image, size, interpolation=cv2.INTER_AREA))
     for box in reference.detections if reference else ():
         corners = (np.reshape(box.box_xyxy, (2, 2)) * zoom).round().astype(int).tolist()
         cv2.rectangle(small, corners[0], corners[1], (255, 255, 255), 2)

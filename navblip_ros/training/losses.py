@@ -21,7 +21,7 @@ def detection_losses(
     """Quality focal loss on the scores, and generalised IoU loss on the boxes.
 
     Each object picks the nearby cells that answer for it best, and their scores are taught to
-    equal their boxes' IoU. The cells around those learn its box too, since any may be the peak.
+    equal their boxes' IoU. Fine cells around those learn its box too, since any may be the peak.
     Row c of `class_scores` is what class c should score on each query.
     """
     logits = outputs.logits.float()
@@ -39,8 +39,9 @@ def detection_losses(
         objects, chosen = won.nonzero()[:, 0], near[won]
         quality = overlap[won].clamp(min=0.1)
         around = closeness * _first_claim(near, closeness)
-        pulls = _CELLS_PER_OBJECT[0] * around / closeness.sum(dim=1, keepdim=True) * _AROUND_SHARE
-        pulls[won] += (1 - _AROUND_SHARE) * quality
+        share = _AROUND_SHARE if stride_px <= _FINE_STRIDE_PX else 0.0
+        pulls = share * _CELLS_PER_OBJECT[0] * around / closeness.sum(dim=1, keepdim=True)
+        pulls[won] += (1 - share) * quality
         weights = _background_weights(batch, grid, stride_px, class_scores).reshape(-1, queries)
     targets = torch.zeros_like(weights)
     targets[chosen] = class_scores[batch.classes[objects]] * quality[:, None]

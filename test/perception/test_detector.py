@@ -11,6 +11,7 @@ from navblip_ros.geometry.camera import CameraPose, Intrinsics
 from navblip_ros.geometry.frames import FRD_FROM_OPTICAL, rotation_from_euler
 from navblip_ros.metadata import Metadata, encode_scale
 from navblip_ros.perception import boxes
+from navblip_ros.perception.drawing import draw_detections
 from navblip_ros.perception.settings import PerceptionSettings
 
 UNKNOWN = Metadata()
@@ -155,3 +156,18 @@ def test_suppression_is_the_greedy_one(rows):
             expected.append(index)
     same = np.zeros(len(xyxy), bool)
     assert np.flatnonzero(boxes.suppress(xyxy, same, same)).tolist() == expected
+
+
+@pytest.mark.parametrize("size", [(640, 360), (1920, 1080)])
+def test_an_rgb_frame_read_through_a_reversed_view_gives_the_same_boxes_and_colours(size):
+    image_bgr = blob_image(*size, (BLUE, (30, 30, 150, 90)), (RED, (300, 30, 390, 120)))
+    viewed_bgr = image_bgr[..., ::-1].copy()[..., ::-1]
+    plain, viewed = (
+        blob_detector("car,truck,person").detect(image, UNKNOWN, None)
+        for image in (image_bgr, viewed_bgr)
+    )
+    assert plain.labels == viewed.labels and len(plain.labels) == 2
+    assert np.array_equal(plain.boxes_xyxy, viewed.boxes_xyxy)
+    assert np.array_equal(plain.colours_bgr, viewed.colours_bgr)
+    assert {tuple(colour) for colour in viewed.colours_bgr} == {BLUE, RED}
+    assert np.array_equal(draw_detections(image_bgr, plain), draw_detections(viewed_bgr, plain))
