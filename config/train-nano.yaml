@@ -38,6 +38,7 @@ sources:
     view: overhead
     zoom: [0.4, 1.6]
     paste: 0.6
+    magnify: 0.35
     background: {person: 0.35, bicycle: 0.5, boat: 1}
     validation: ["DJI_0762*"]
   - name: minsk-oblique  # crowded with people that nobody labelled
@@ -47,6 +48,7 @@ sources:
     zoom: [0.7, 2.0]
     metres_per_px: 0.09
     paste: 0.7
+    magnify: 0.35
     background: {person: 0.03, car: 0.5, bicycle: 0.5, boat: 1}
   - name: kit
     path: $DATA/train/aerial-cars
@@ -55,6 +57,7 @@ sources:
     view: overhead
     zoom: [0.65, 2.1]
     paste: 0.6
+    magnify: 0.35
     background: {person: 0.7, bicycle: 0.7, boat: 1}
   - path: $DATA/train/maritime
     rate: 8
@@ -62,6 +65,7 @@ sources:
     zoom: [0.25, 1.3]
     metres_per_px: 0.035
     paste: 0.8
+    magnify: 0.35
     rename: {jetski: boat}
     background: {person: 1, bicycle: 1, truck: 1, bus: 1}
     validation: ["DJI_032[0-4]*"]
@@ -73,6 +77,7 @@ sources:
     zoom: [0.3, 2.5]
     metres_per_px: 0.033
     paste: 0.95
+    magnify: 0.35
     background: {person: 1, car: 0.1, truck: 1, bus: 1, bicycle: 1, boat: 1}
   - name: suburb
     path: $DATA/train/ground
@@ -82,12 +87,14 @@ sources:
     zoom: [0.6, 2.2]
     metres_per_px: 0.075
     paste: 0.95
+    magnify: 0.35
     background: {person: 1, car: 0.3, truck: 0.5, bus: 1, bicycle: 1, boat: 1}
   - path: $DATA/train/coco-people
     rate: 14
     view: ground
     zoom: [0.08, 1.3]
     paste: 0.5
+    magnify: 0.35
     background: {car: 0.1, truck: 0.1, bus: 0.1, bicycle: 0.1, boat: 0.2}
     validation: ["*0.jpg"]
   - path: $DATA/train/coco-objects
@@ -95,8 +102,10 @@ sources:
     view: ground
     zoom: [0.1, 1.5]
     paste: 0.5
+    magnify: 0.35
   - rate: 10  # the simulator
     paste: 0.6
+    magnify: 0.35
 
   # The same images close up, for people of 40 to 130 pixels.
   - name: maritime-near

@@ -40,6 +40,9 @@ class SourceConfig(Schema):
     focal_px: float = setting(0.0, "The focal length, where images do not say", "px", 0)
     metres_per_px: float = setting(0.0, "The usual scale, where nothing else gives it", "m", 0)
     paste: float = setting(0.0, "The share of crops that get cut-out and drawn objects", "", 0, 1)
+    magnify: float = setting(
+        0.0, "The share of crops made at about half size and enlarged", "", 0, 1
+    )
 
     @property
     def title(self) -> str:

@@ -1,14 +1,16 @@
 """One training picture with everything that is known about it, and the classes it speaks of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
 from navblip_ros.datasets.samples import EVERY_CLASS
 from navblip_ros.geometry.frames import Array
 from navblip_ros.metadata import CLEAR_SCENE, Metadata
-from navblip_ros.model.phrases import normalise
+from navblip_ros.model.graph import CELL_PX
+from navblip_ros.model.phrases import is_person, normalise
 from navblip_ros.model.text import plain
 from navblip_ros.perception.boxes import area
 from navblip_ros.training.config import ClassConfig
@@ -18,6 +20,9 @@ MIN_VISIBLE_SHARE = 0.45
 MIN_SIZE_PX = 4.5
 # A bus is a car to someone who asks only for cars, but "bus" wins when both are asked.
 WIDER_CLASS_SCORE = 0.85
+# HIT-UAV's labellers leave 1.5 pixels around a person, whatever the size. On a small one that is a
+# third of the box, so exact outlines would teach another kind of box.
+PERSON_MARGIN_PX = 1.25
 
 
 class Classes:
@@ -37,6 +42,12 @@ class Classes:
         for index, entry in enumerate(entries.values()):
             if entry.within:
                 self.scores[index, self.find(entry.within)] = WIDER_CLASS_SCORE
+        # The last entry serves EVERY_CLASS.
+        self._margins_px = PERSON_MARGIN_PX * np.array([*map(is_person, self.names), False])
+
+    def as_labelled(self, exact_xyxy: Array, classes: Array) -> Array:
+        loose: Array = exact_xyxy + np.outer(self._margins_px[classes], (-1, -1, 1, 1))
+        return loose
 
     def find(self, phrase: str) -> int | None:
         return self._indices.get(plain(phrase))
@@ -70,6 +81,20 @@ class Crop:
         self.classes = np.concatenate([self.classes, classes[kept]])
         self.ignored_xyxy = np.concatenate([self.ignored_xyxy, shown[doubtful]])
         self.ignored_classes = np.concatenate([self.ignored_classes, classes[doubtful]])
+
+    def magnified(self, shape: tuple[int, int]) -> "Crop":
+        """As the planner shows small things: with the camera's own pixels and noise enlarged."""
+        zoom = shape[0] / len(self.image_bgr)
+        cells_wh = shape[1] // CELL_PX, shape[0] // CELL_PX
+        altitude_m = self.metadata.altitude_m
+        return replace(
+            self,
+            image_bgr=cv2.resize(self.image_bgr, shape[::-1]),
+            metres_per_px=cv2.resize(self.metres_per_px, cells_wh) / zoom,
+            metadata=replace(self.metadata, altitude_m=altitude_m and altitude_m / zoom),
+            boxes_xyxy=self.boxes_xyxy * zoom,
+            ignored_xyxy=self.ignored_xyxy * zoom,
+        )
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -1,10 +1,12 @@
 """Crops from several sources, mixed into batches."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
+from navblip_ros.model.graph import CELL_PX
 from navblip_ros.training.augment import BAD_WEATHERS, blurred, in_weather, other_camera
 from navblip_ros.training.batch import Batch, collate
 from navblip_ros.training.config import SourceConfig, TrainConfig
@@ -27,7 +29,11 @@ class Source:
         self, rng: np.random.Generator, shape: tuple[int, int], *, plain: bool = False
     ) -> Crop:
         """A `plain` crop keeps its own camera's look, unless something was pasted on it."""
-        crop = self.pictures.crop(rng, shape)
+        made = shape
+        if self.config.magnify and not plain and rng.random() < self.config.magnify:
+            side_px = math.ceil(shape[0] / 2 / CELL_PX) * CELL_PX
+            made = side_px, side_px
+        crop = self.pictures.crop(rng, made)
         pasted = rng.random() < self.config.paste
         if pasted:
             self.paster.paste(rng, crop, keep_view=self.config.view == "oblique")
@@ -35,7 +41,7 @@ class Source:
             crop.image_bgr = other_camera(rng, crop.image_bgr, thermal=self.config.thermal)
         if crop.metadata.weather is None:
             crop.metadata = replace(crop.metadata, weather="clear")
-        return crop
+        return crop if made == shape else crop.magnified(shape)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ _FIGURE_SHARES = {
 _VARIANTS = 6000  # of the commonest kinds of sticker together
 _HELD_OUT_VARIANT = 1_000_000
 _CUTOUT_SHARE = 0.45
-_DECOY_SHARE = 0.3
+_DECOY_SHARE = 0.42
 _DAPPLED_SHARE = 0.2
+_ROOMY_M_PER_PX = 0.04
 _MOST_COVERED = 0.35
 _LEAST_CONTRAST = 30
 # On ground whose grey levels spread more, a figure of this size is one more blot among many, and
@@ -70,7 +71,9 @@ class Paster:
         look = _Look.random(rng)
         if rng.random() < _DAPPLED_SHARE:
             _dapple(rng, crop.image_bgr)
-        for _ in range(math.ceil(scales.size / 36 * rng.uniform(4, 11))):
+        # There is room for more of them when they are small.
+        room = min(max(np.nanmedian(scales) / _ROOMY_M_PER_PX, 1.0), 2.0)
+        for _ in range(math.ceil((scales.size + 6) / 36 * room * rng.uniform(4, 10))):
             # People and vehicles keep to open ground, mostly.
             options = cells[rng.integers(len(cells), size=rng.integers(1, 5))]
             cell = options[roughness[options[:, 1], options[:, 0]].argmin()]
@@ -89,7 +92,7 @@ class Paster:
     ) -> None:
         octave = int(np.clip(math.ceil(math.log2(px_per_m) - 0.15), 2, 7))
         if rng.random() < _DECOY_SHARE:
-            _stick(crop, self._decoy(rng, octave), spot, px_per_m, False, look, None)
+            _stick(crop, self._decoy(rng, octave), spot, px_per_m, False, look)
             return
         label = str(rng.choice(list(_FIGURE_SHARES), p=list(_FIGURE_SHARES.values())))
         index, size_m = self.classes.find(label), typical_size_m(label)
@@ -100,15 +103,17 @@ class Paster:
         step *= 0.6 * size_m * px_per_m / np.linalg.norm(step)
         for _ in range(rng.integers(2, 6) if rng.random() < 0.3 else 1):
             sticker = self._sticker(rng, label, index, band, octave)
-            _stick(crop, sticker, spot, px_per_m, rng.random() < 0.5, look, index)
+            if stuck := _stick(crop, sticker, spot, px_per_m, rng.random() < 0.5, look):
+                classes, (box, faint) = np.array([index]), stuck
+                crop.add(self.classes.as_labelled(box[None], classes), classes, np.array([faint]))
             spot = spot + step * (0.6 if label == "person" else 1) * rng.uniform(0.6, 1.4, 2)
 
     def _decoy(self, rng: np.random.Generator, octave: int) -> Sticker:
-        if not self.decoys or rng.random() < 0.5:
-            return clutter(octave, int(rng.integers(600)))
+        if not self.decoys or rng.random() < 0.55:
+            return clutter(octave, int(rng.integers(800)))
         length_m = float(rng.choice([0.6, 1.0, 1.6, 3.0 if octave < 6 else 0.4]))
         decoy = self.decoys[rng.integers(len(self.decoys))]
-        return cut_out(decoy, length_m, octave, int(rng.integers(2)))
+        return cut_out(decoy, length_m, octave, int(rng.integers(3)))
 
     def _sticker(
         self, rng: np.random.Generator, label: str, index: int, band: int, octave: int
@@ -145,9 +150,8 @@ def _stick(
     px_per_m: float,
     mirrored: bool,
     look: _Look,
-    index: int | None,
-) -> None:
-    """Paste it, unless it would hide an object that is there already, or could not be seen."""
+) -> tuple[Array, bool] | None:
+    """Its box, and whether it is faint. It is left out where it would hide another, or be lost."""
     zoom = px_per_m / sticker.px_per_m
     size = np.maximum(np.rint(np.array(sticker.bgra.shape[1::-1]) * zoom), 1).astype(int)
     box = sticker.box_xyxy * np.tile(size / sticker.bgra.shape[1::-1], 2)
@@ -160,10 +164,10 @@ def _stick(
     smaller = np.minimum(area(crop.boxes_xyxy), area(box))
     hides = intersection(crop.boxes_xyxy, box) > _MOST_COVERED * smaller
     if left >= right or top >= bottom or hides.any():
-        return
+        return None
     under = crop.image_bgr[top:bottom, left:right]
     if cv2.meanStdDev(under)[1][1] > np.interp(max(box[2:] - box[:2]), _FIGURE_PX, _MOST_SPREAD):
-        return
+        return None
     bgra = cv2.resize(sticker.bgra, tuple(size.tolist()))
     bgra = cv2.transform(cv2.flip(bgra, 1) if mirrored else bgra, look.tone)
     if look.blur_px:
@@ -175,5 +179,4 @@ def _stick(
     )
     faint = cv2.norm(over, under, cv2.NORM_INF) < _LEAST_CONTRAST
     under[:] = over
-    if index is not None:
-        crop.add(box[None], np.array([index]), np.array([faint]))
+    return box, faint

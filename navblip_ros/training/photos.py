@@ -133,6 +133,8 @@ class Photos:
         boxes = np.concatenate([sample.boxes_xyxy, sample.ignored_xyxy])
         moved = _moved(boxes, linear) + np.tile(shift + tile_xyxy[:2], 2)
         classes = np.concatenate([sample.classes, sample.ignored_classes])
+        if self.config.view == "ground":
+            moved = self.classes.as_labelled(moved, classes)
         crop.add(moved, classes, np.arange(len(boxes)) >= len(sample.classes), tile_xyxy)
         return np.column_stack([linear, shift])
 

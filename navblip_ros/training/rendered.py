@@ -19,6 +19,7 @@ from navblip_ros.training.photos import cell_centres
 RENDERED_LABELS = ("person", "car", "van", "truck", "bus")
 _SCENES = 400
 _FLAT_SHARE = 0.15
+_PROP_SHARE = 0.3
 
 
 @lru_cache(2 * _SCENES)
@@ -26,6 +27,8 @@ def _scene(number: int) -> Scene:
     # The second word keeps these apart from the scenes that flights are scored on.
     rng = np.random.default_rng([number, 0x7EAC4])
     scene = random_scene(rng)
+    # Near enough to share crops with the people whom they are taken for.
+    scene.scatter_props(rng, trees=10, bushes=40, rocks=110, reach_m=55.0)
     if rng.random() < 0.1:
         scene.ground, scene.roads, scene.props = "water", [], []
     return scene
@@ -54,7 +57,8 @@ class Rendered:
             index = self.classes.find(truth.label)
             if index is not None:
                 hidden = np.array([truth.visible < MIN_VISIBLE_SHARE])
-                crop.add(truth.box_xyxy[None], np.array([index]), hidden)
+                classes = np.array([index])
+                crop.add(self.classes.as_labelled(truth.box_xyxy[None], classes), classes, hidden)
         return crop
 
 
@@ -69,13 +73,16 @@ def _flattened(rng: np.random.Generator, image_bgr: Array) -> Array:
 def _camera(
     rng: np.random.Generator, scene: Scene, time_s: float, shape: tuple[int, int]
 ) -> CameraPose:
-    """A part of the frame of an ordinary camera, somewhere near one of the actors."""
+    """A part of the frame of an ordinary camera, somewhere near an actor or a prop."""
     focal_px = log_uniform(rng, 350, 1100)
     range_m = focal_px * log_uniform(rng, 0.02, 0.2)
     pitch_rad, roll_rad = math.radians(rng.uniform(15, 90)), rng.normal(0, 0.12)
     rotation: Array = rotation_from_euler(roll_rad, -pitch_rad, rng.uniform(0, math.tau))
     rotation = rotation @ FRD_FROM_OPTICAL
     aim = scene.actors[rng.integers(len(scene.actors))].position_ned_m(time_s)
+    if scene.props and rng.random() < _PROP_SHARE:
+        prop = scene.props[rng.integers(len(scene.props))]
+        aim = np.array([prop.north_m, prop.east_m, scene.ground_down_m(prop.north_m, prop.east_m)])
     size = np.array(shape[::-1])
     off_axis = rng.uniform(-1, 1, 2) * (0.45, 0.2)
     centre = size * rng.uniform(0.1, 0.9, 2) - off_axis * focal_px

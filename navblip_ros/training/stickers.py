@@ -109,7 +109,7 @@ def _redressed(rng: np.random.Generator, image_bgr: Array) -> Array:
 def clutter(octave: int, variant: int) -> Sticker:
     """A pole or trunk, a bin, a rock or a bush: what is most often taken for a person."""
     rng = np.random.default_rng([octave, variant])
-    kind = str(rng.choice(["pole", "bin", "rock", "bush"], p=[0.35, 0.25, 0.25, 0.15]))
+    kind = str(rng.choice(["pole", "bin", "rock", "bush"], p=[0.27, 0.2, 0.38, 0.15]))
     if kind in ("rock", "bush"):
         whole = prop_levels(kind, variant % PROP_VARIANTS)[1]
         whole = cv2.resize(whole, None, fx=rng.uniform(0.6, 1.5), fy=1)
