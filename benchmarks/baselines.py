@@ -29,7 +29,7 @@ class GroundPd:
 
     kp: float = 1.2
     kd: float = 0.6
-    feed_forward: float = 1.0
+    feed_forward: float = 1.1
 
     def attach(self, pilot: Pilot) -> None:
         """It needs nothing but the goal."""
@@ -50,9 +50,9 @@ class ImagePid:
     The error is scaled by height, so that one set of gains suits every flight.
     """
 
-    kp: float = 0.9
+    kp: float = 0.4
     ki: float = 0.1
-    kd: float = 0.2
+    kd: float = 0.133
 
     def attach(self, pilot: Pilot) -> None:
         self._pilot = pilot

@@ -10,6 +10,7 @@ import numpy as np
 
 from navblip_ros.geometry.frames import Array
 from navblip_ros.messages.cdr import Header
+from navblip_ros.pixels import sampled
 from navblip_ros.settings import Settings
 
 # Into a hole in the recording the core is ticked for this long. Then its clock jumps.
@@ -51,9 +52,9 @@ class DecodedImage:
         seconds, nanoseconds = divmod(header.stamp_ns, 10**9)
         stamp = SimpleNamespace(sec=seconds, nanosec=nanoseconds)
         height, width = image_bgr.shape[:2]
-        pixels = np.ascontiguousarray(image_bgr).reshape(-1)
+        packed = image_bgr if image_bgr.flags.c_contiguous else sampled(image_bgr, np.ndarray.copy)
         fields = SimpleNamespace(stamp=stamp, frame_id=header.frame_id)
-        return cls(fields, height, width, 3 * width, pixels)
+        return cls(fields, height, width, 3 * width, packed.reshape(-1))
 
 
 def as_if_live(entries: Iterable[Entry], rate_hz: float) -> Iterator[Entry]:
