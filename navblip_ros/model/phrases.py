@@ -31,6 +31,7 @@ _PEOPLE = (
     "someone somebody body crowd baby toddler teenager lady guy jogger player firefighter rescuer "
     "officer policeman soldier farmer fisherman diver kayaker tourist intruder bicyclist biker"
 )
+_PLURALS = ("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("men", "man")
 # From the air "car" is the word for any road vehicle.
 _KINDS = {
     "car": ("truck", "lorry", "bus", "coach"),
@@ -104,5 +105,5 @@ def typical_size_m(label: str) -> float:
 
 
 def _singular(word: str) -> str:
-    forms = (word, word.removesuffix("s"), word.removesuffix("es"))
+    forms = (re.sub(f"{plural}$", ending, word) for plural, ending in _PLURALS)
     return next((form for form in forms if form in _SIZES_M), word)

@@ -10,10 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from navblip_ros.errors import InputError
 from navblip_ros.files import read_yaml, replacing
-from navblip_ros.model.phrases import is_person, normalise, refusal, typical_size_m
+from navblip_ros.model.phrases import normalise, refusal
 from navblip_ros.schema import Schema, checked
-
-__all__ = ["Query", "QuerySet", "is_person", "typical_size_m"]
 
 FORMAT_VERSION = 1
 MAX_PHRASES = 512

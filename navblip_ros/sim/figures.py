@@ -1,4 +1,4 @@
-"""Draw a person or a vehicle, with its shadow, onto any background."""
+"""Make a person or a vehicle, place it, and lay it and its shadow on any background."""
 
 import math
 from typing import Protocol
@@ -10,7 +10,7 @@ from navblip_ros.geometry.camera import CameraPose, Intrinsics
 from navblip_ros.geometry.frames import Array
 from navblip_ros.sim.people import POSTURES, Person
 from navblip_ros.sim.shapes import Limbs, Panels, Sun
-from navblip_ros.sim.sprites import Placement, Sprite, paint, paint_shadow
+from navblip_ros.sim.sprites import Placement, Sprite, paint_shadow
 from navblip_ros.sim.traffic import Traffic
 
 LABELS = ("person", *Traffic.LABELS)
@@ -70,22 +70,8 @@ def place_at_pixel(
     return place(figure, camera, np.zeros(3), heading_rad)
 
 
-def draw_figure(
-    image_bgr: Array, figure: Figure, placement: Placement, sun: Sun, time_s: float = 0.0
-) -> Array | None:
-    """Draw in place, and return the figure's box without its shadow, not cut to the image."""
-    solid = figure.solid(time_s)
-    sprite = paint(solid, placement, sun)
-    if sprite is None:
-        return None
-    draw_shadow(image_bgr, solid, placement, sun)
-    blend(image_bgr, sprite)
-    return sprite.box_xyxy
-
-
 def draw_shadow(image_bgr: Array, solid: Limbs | Panels, placement: Placement, sun: Sun) -> None:
-    # Under cloud, what is left is a faint patch straight below.
-    light = sun if sun.strength > 0.3 else Sun(sun.azimuth_rad, 1.45, 0.3)
+    light = sun.for_shadows
     shadow = paint_shadow(solid, placement, light)
     if shadow is not None:
         blend(image_bgr, shadow, light.shadow_loss_bgr)

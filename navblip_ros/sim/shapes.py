@@ -61,6 +61,11 @@ class Sun:
         strength = rng.uniform(0.5, 1.0) if rng.random() < 0.65 else rng.uniform(0.0, 0.3)
         return cls(rng.uniform(0, math.tau), rng.uniform(0.45, 1.4), strength)
 
+    @property
+    def for_shadows(self) -> "Sun":
+        """Under cloud, what is left of a shadow is a faint patch straight below."""
+        return self if self.strength > 0.3 else Sun(self.azimuth_rad, 1.45, 0.3)
+
     @cached_property
     def toward_ned(self) -> Array:
         level, up = math.cos(self.elevation_rad), math.sin(self.elevation_rad)

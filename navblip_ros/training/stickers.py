@@ -44,7 +44,7 @@ def drawn(label: str, view_band: int, octave: int, variant: int) -> Sticker:
         heading_rad = rng.integers(4) * math.pi / 2 + rng.normal(0, 0.08)
     placement = place_at_pixel(figure, (0, 0), 2.0**octave, view_angle_deg, heading_rad, roll_rad)
     solid = figure.solid(rng.uniform(0, 10))
-    light = sun if sun.strength > 0.3 else Sun(sun.azimuth_rad, 1.45, 0.3)
+    light = sun.for_shadows
     body, shadow = paint(solid, placement, sun), paint_shadow(solid, placement, light)
     assert body is not None and shadow is not None  # the camera is 50 m away
     starts = np.array([(layer.left_px, layer.top_px) for layer in (shadow, body)])

@@ -122,7 +122,8 @@ def test_sizes_follow_the_main_noun_and_people_are_recognised():
     phrases = ("red cars", "man on a horse", "buses", "car park")
     assert [known_size_m(phrase) for phrase in phrases] == [4.5, 1.7, 9.0, None]
     assert all(map(is_person, ("Hikers", "woman in a red jacket", "horse and rider")))
-    assert not any(map(is_person, ("car", "manhole")))
+    assert all(map(is_person, ("casualties", "bodies", "fishermen")))
+    assert not any(map(is_person, ("car", "manhole", "lorries", "specimen")))
 
 
 @pytest.mark.parametrize(

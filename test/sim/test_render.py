@@ -7,7 +7,7 @@ import pytest
 from navblip_ros.geometry.camera import CameraPose, Intrinsics
 from navblip_ros.geometry.frames import FRD_FROM_OPTICAL, rotation_from_euler
 from navblip_ros.sim import weather
-from navblip_ros.sim.figures import LABELS, draw_figure, make_figure, place_at_pixel
+from navblip_ros.sim.figures import LABELS, blend, draw_shadow, make_figure, place_at_pixel
 from navblip_ros.sim.people import POSTURES
 from navblip_ros.sim.render import render, true_boxes
 from navblip_ros.sim.scene import Prop, Route, Scene, demo_scene, random_scene
@@ -50,8 +50,10 @@ def test_the_chosen_colour_is_painted_and_the_shadow_falls_away_from_the_sun():
     image = np.full((200, 200, 3), 200, np.uint8)
     car = make_figure("car", np.random.default_rng(0), colour="red")
     from_the_east = Sun(math.pi / 2, 0.6, 1.0)
-    box = draw_figure(image, car, place_at_pixel(car, (100, 100), 20, 90, 0), from_the_east)
-    left, top, right, bottom = box.astype(int)
+    placement = place_at_pixel(car, (100, 100), 20, 90, 0)
+    draw_shadow(image, car.solid(), placement, from_the_east)
+    blend(image, sprite := paint(car.solid(), placement, from_the_east))
+    left, top, right, bottom = sprite.box_xyxy.astype(int)
     blue, _, red = np.median(image[top:bottom, left:right], axis=(0, 1))
     assert red > 2 * blue
     assert image[100, left - 6].max() < 110
