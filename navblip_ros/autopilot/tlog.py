@@ -13,10 +13,6 @@ _MAX_STEP_S = 24 * 3600
 _MAX_LEADING_GARBAGE_BYTES = 1 << 16
 
 
-def tlog_record(stamp_s: float, packet: bytes) -> bytes:
-    return round(stamp_s * 1e6).to_bytes(_STAMP_BYTES, "big") + packet
-
-
 def read_tlog(path: Path) -> Iterator[tuple[float, bytes]]:
     """Every intact packet with its time. Bad bytes and a cut-off end are passed over."""
     if path.stat().st_size == 0:

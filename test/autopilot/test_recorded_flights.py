@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.bench_flight import BenchFlight, decoded, packet
+from support.tlogs import tlog_record
 
 from navblip_ros.autopilot.firmware import PX4
 from navblip_ros.autopilot.settings import AutopilotSettings
-from navblip_ros.autopilot.tlog import read_tlog, tlog_record
+from navblip_ros.autopilot.tlog import read_tlog
 from navblip_ros.autopilot.vehicle import Autopilot
 from navblip_ros.autopilot.wire import Wire, mavlink
 from navblip_ros.errors import InputError

@@ -18,8 +18,8 @@ from support.recordings import (
     replaying,
     write_rosbag2,
 )
+from support.tlogs import tlog_record
 
-from navblip_ros.autopilot.tlog import tlog_record
 from navblip_ros.autopilot.wire import Wire
 from navblip_ros.cli.main import main
 from navblip_ros.datasets.readers import read_dataset

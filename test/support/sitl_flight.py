@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 import numpy as np
 from support.ports import free_port
 from support.ros import Image, launch, probing, repeating, wait_until
+from support.tlogs import tlog_record
 
 from navblip_ros.autopilot.link import open_link
-from navblip_ros.autopilot.tlog import tlog_record
 from navblip_ros.autopilot.wire import Wire, mavlink
 from navblip_ros.geometry.camera import CameraPose, Intrinsics
 from navblip_ros.geometry.frames import FRD_FROM_OPTICAL, rotation_from_euler
