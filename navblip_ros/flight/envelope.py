@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from navblip_ros.flight.overrun import Overrun
 from navblip_ros.flight.settings import FlightSettings
 from navblip_ros.geometry.frames import Array
 from navblip_ros.perception.terrain import Ground
@@ -64,9 +65,10 @@ class Envelope:
         """Take over from the motion that the aircraft has."""
         self.previous_ned_m_s = self._within_speeds(velocity_ned_m_s)
         self._previous_s = now_s
+        self._overrun = Overrun(self.previous_ned_m_s)
 
     def stop(self, now_s: float, *causes: str) -> Command:
-        self.start(np.zeros(3), now_s)
+        self.previous_ned_m_s, self._previous_s = np.zeros(3), now_s
         self.causes = set(causes)
         return Command(np.zeros(3), 0.0)
 
@@ -83,10 +85,12 @@ class Envelope:
             return self.stop(now_s, "a number that is not finite")
 
         self._floor_m = self._settings.floor_m + max(around.floor_rise_m, 0.0)
+        step_s = min(now_s - self._previous_s, _MAX_STEP_S) if now_s > self._previous_s else 0.0
+        self._overrun.update(self.previous_ned_m_s, around.velocity_ned_m_s, step_s)
         velocity = self._within_speeds(wish.velocity_ned_m_s)
         self.causes = {"speed"} if math.dist(velocity, wish.velocity_ned_m_s) > 0.01 else set()
         velocity = self._within_speeds(self._recovering(velocity, around, height_m))
-        velocity = self._within_acceleration(velocity, now_s)
+        velocity = self._within_acceleration(velocity, step_s)
         velocity = self._braked(self._within_heights(velocity, around, height_m), around, height_m)
         self.previous_ned_m_s, self._previous_s = velocity, now_s
         most_rad_s = math.radians(self._settings.max_yaw_rate_deg_s)
@@ -99,8 +103,7 @@ class Envelope:
         down = min(max(down, -settings.max_climb_m_s), settings.max_descent_m_s)
         return np.array([north * share, east * share, down])
 
-    def _within_acceleration(self, velocity: Array, now_s: float) -> Array:
-        step_s = min(now_s - self._previous_s, _MAX_STEP_S) if now_s > self._previous_s else 0.0
+    def _within_acceleration(self, velocity: Array, step_s: float) -> Array:
         most_m_s = self._settings.max_acceleration_m_s2 * step_s
         change = velocity - self.previous_ned_m_s
         if math.hypot(*change) <= most_m_s:
@@ -176,6 +179,11 @@ class Envelope:
                 velocity[:2] = 0.0
             if velocity[2] * flown[2] > 0 and (velocity[2] > 0 or cause != "floor"):
                 velocity[2] = 0.0
+        coming = velocity + self._overrun.ned_m_s
+        share, cause = self._share(coming, around, height_m, PLANNED)
+        if share < 1:
+            self.causes.add(cause)
+            velocity = self._within_speeds(velocity - (1 - share) * coming * _LEVEL)
         share, cause = self._share(velocity, around, height_m, PLANNED)
         if share < 1:
             # Keep the climb, which is what gets over rising ground, if that way is open.

@@ -16,13 +16,12 @@ from navblip_ros.geometry.frames import Array, rotation_from_euler, wrap_rad
 GRAVITY_M_S2 = 9.81
 _MAX_STEP_S = 0.025
 # Fitted to PX4's answer to a 3 m/s step, at a `lag` of 1.
-_DELAY_S, _TILT_LAG_S, _VELOCITY_GAIN_1_S = 0.15, 0.15, 1.8
-_CLIMB_LAG_S, _YAW_LAG_S = 0.35, 0.15
+DELAY_S, TILT_LAG_S, VELOCITY_GAIN_1_S = 0.15, 0.15, 1.8
+CLIMB_LAG_S, _YAW_LAG_S = 0.35, 0.15
+# PX4's velocity gain over its integral gain: about how long it takes to learn or forget the drag.
+TRIM_S = 4.5
 _MAX_ACCELERATION_M_S2 = GRAVITY_M_S2 * math.tan(math.radians(45))
 _MAX_CLIMB_M_S, _MAX_DESCENT_M_S, _MAX_YAW_RATE_RAD_S = 3.0, 1.5, math.radians(200)
-_DRAG_1_S = 0.5
-# How long the controller's integrator takes to learn the drag.
-_TRIM_S = 2.0
 _GIMBAL_LAG_S, _GIMBAL_RATE_RAD_S = 0.12, math.radians(120)
 
 
@@ -64,7 +63,13 @@ def capped(vector: complex, most: float) -> complex:
 
 class Multirotor:
     def __init__(
-        self, position_ned_m: Array, yaw_rad: float, lag: float, wind_m_s: complex, gusts: Wander
+        self,
+        position_ned_m: Array,
+        yaw_rad: float,
+        lag: float,
+        drag_1_s: float,
+        wind_m_s: complex,
+        gusts: Wander,
     ) -> None:
         self.level_m = complex(position_ned_m[0], position_ned_m[1])
         self.down_m = float(position_ned_m[2])
@@ -73,8 +78,8 @@ class Multirotor:
         self.yaw_rad = yaw_rad
         self.yaw_rate_rad_s = 0.0
         self.on_ground = False
-        self._lag, self._wind_m_s, self._gusts = lag, wind_m_s, gusts
-        self._thrust_m_s2 = self._trim_m_s2 = -_DRAG_1_S * wind_m_s
+        self._lag, self._drag_1_s, self._wind_m_s, self._gusts = lag, drag_1_s, wind_m_s, gusts
+        self._thrust_m_s2 = self._trim_m_s2 = -drag_1_s * wind_m_s
         self._time_s = 0.0
         self._demands = deque([(0.0, Demand())])
 
@@ -97,7 +102,7 @@ class Multirotor:
         return rotation_from_euler(*self.euler_rad)
 
     def step(self, demand: Demand, ground_down_m: float, dt_s: float) -> None:
-        self._demands.append((self._time_s + _DELAY_S * self._lag, demand))
+        self._demands.append((self._time_s + DELAY_S * self._lag, demand))
         air_m_s = self._wind_m_s + self._gusts.step(dt_s)
         steps = math.ceil(dt_s / _MAX_STEP_S - 1e-6)
         for _ in range(steps):
@@ -111,16 +116,16 @@ class Multirotor:
 
     def _fly(self, demand: Demand, air_m_s: complex, dt_s: float) -> None:
         lag = self._lag
-        drag_m_s2 = _DRAG_1_S * (air_m_s - self.level_m_s)
-        self._trim_m_s2 += (-drag_m_s2 - self._trim_m_s2) * _share(dt_s, _TRIM_S)
-        wanted = (demand.level_m_s - self.level_m_s) * _VELOCITY_GAIN_1_S / lag + self._trim_m_s2
-        wanted = capped(wanted, _MAX_ACCELERATION_M_S2)
-        self._thrust_m_s2 += (wanted - self._thrust_m_s2) * _share(dt_s, _TILT_LAG_S * lag)
+        drag_m_s2 = self._drag_1_s * (air_m_s - self.level_m_s)
+        push_m_s2 = (demand.level_m_s - self.level_m_s) * VELOCITY_GAIN_1_S / lag
+        wanted = capped(push_m_s2 + self._trim_m_s2, _MAX_ACCELERATION_M_S2)
+        self._trim_m_s2 += (wanted - self._trim_m_s2) * dt_s / TRIM_S
+        self._thrust_m_s2 += (wanted - self._thrust_m_s2) * _share(dt_s, TILT_LAG_S * lag)
         self.level_m_s += (self._thrust_m_s2 + drag_m_s2) * dt_s
         self.level_m += self.level_m_s * dt_s
 
         down_m_s = clamp(demand.down_m_s, -_MAX_CLIMB_M_S, _MAX_DESCENT_M_S)
-        self.down_m_s += (down_m_s - self.down_m_s) * _share(dt_s, _CLIMB_LAG_S * lag)
+        self.down_m_s += (down_m_s - self.down_m_s) * _share(dt_s, CLIMB_LAG_S * lag)
         self.down_m += self.down_m_s * dt_s
 
         turn = clamp(demand.yaw_rate_rad_s, -_MAX_YAW_RATE_RAD_S, _MAX_YAW_RATE_RAD_S)

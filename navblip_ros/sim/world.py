@@ -43,6 +43,7 @@ class WorldOptions:
     airborne: bool = True  # or else the pilot takes off to that height
     pilot_engages: bool = False  # by the switch on standin_pilot.ENGAGE_CHANNEL
     lag: float = 1.0  # 1 answers like PX4, 1.3 like ArduCopter
+    drag_1_s: float = 0.5  # PX4's SIH has 1.0, far more than a real airframe
     wind_ne_m_s: tuple[float, float] = (0.0, 0.0)
     gust_m_s: float = 0.0
     drift_m_s: float = 0.15  # how far offboard velocities are off, in a random direction
@@ -75,6 +76,7 @@ class World:
             np.array([*options.start_ne_m, scene.ground_down_m(*options.start_ne_m)]),
             math.radians(options.yaw_deg),
             options.lag,
+            options.drag_1_s,
             complex(*options.wind_ne_m_s),
             Wander(rng, options.gust_m_s, _GUST_S),
         )

@@ -77,7 +77,7 @@ def draw_episodes(rng: np.random.Generator, count: int) -> dict[str, Array]:
         "speed_limit": limits_m_s[:, None],
         "acceleration_limit": rng.uniform(2.0, 4.0, (count, 1)),
         "lag": rng.uniform(0.75, 1.6, (count, 1)),
-        "drag": rng.uniform(0.1, 0.6, (count, 1)),
+        "drag": rng.uniform(0.1, 1.1, (count, 1)),
         "weather": weather,
         "share": shares,
     }

@@ -9,12 +9,10 @@ from torch.nn.functional import smooth_l1_loss
 
 from navblip_ros.flight.head import RECENT_S
 from navblip_ros.network.navigation import NavigationHead, length, shortened
+from navblip_ros.sim.vehicle import CLIMB_LAG_S, DELAY_S, TILT_LAG_S, TRIM_S, VELOCITY_GAIN_1_S
 from navblip_ros.training.navigation_episodes import STEP_S, STEPS
 
 _LEVEL = torch.tensor([1.0, 1.0, 0.0])
-# At a lag of 1 this answers a step like PX4; episodes vary it well past ArduCopter.
-_DELAY_S, _TILT_LAG_S, _CLIMB_LAG_S, _VELOCITY_GAIN_1_S = 0.15, 0.15, 0.35, 1.8
-_TRIM_S = 2.0  # how long the autopilot takes to learn the drag
 _BRAKING_M_S2 = 1.5
 _MAX_YAW_RATE_RAD_S = math.radians(60)
 
@@ -53,13 +51,13 @@ def rollout(head: NavigationHead, episodes: Mapping[str, Tensor]) -> dict[str, T
     lag, limit, standoff = episodes["lag"], episodes["speed_limit"], episodes["standoff"]
     position, velocity = episodes["start_position"], episodes["start_velocity"]
     heading_error, weather = episodes["start_heading_error"], episodes["weather"]
-    previous = delayed = trimmed = velocity
-    thrust = torch.zeros_like(velocity)
+    previous = delayed = velocity
+    thrust, trim = torch.zeros_like(velocity), episodes["drag"] * velocity
     seen = episodes["seen_position"][:, 0], episodes["seen_velocity"][:, 0]
     _, recent = _goal(*seen, position, standoff)
-    delay_share = (STEP_S / (STEP_S / 2 + _DELAY_S * lag)).clamp(max=1.0)
-    tilt_share = 1 - torch.exp(-STEP_S / (_TILT_LAG_S * lag))
-    climb_share = 1 - torch.exp(-STEP_S / (_CLIMB_LAG_S * lag))
+    delay_share = (STEP_S / (STEP_S / 2 + DELAY_S * lag)).clamp(max=1.0)
+    tilt_share = 1 - torch.exp(-STEP_S / (TILT_LAG_S * lag))
+    climb_share = 1 - torch.exp(-STEP_S / (CLIMB_LAG_S * lag))
     actions, lessons, misses, changes = [], [], [], []
     for step in range(STEPS):
         seen = episodes["seen_position"][:, step], episodes["seen_velocity"][:, step]
@@ -94,9 +92,9 @@ def rollout(head: NavigationHead, episodes: Mapping[str, Tensor]) -> dict[str, T
         previous = previous + change
         delayed = delayed + delay_share * (previous - delayed)
         short = delayed + episodes["wind"][:, step] - velocity
-        thrust = thrust + tilt_share * (short * _VELOCITY_GAIN_1_S / lag - thrust)
-        trimmed = trimmed + STEP_S / _TRIM_S * (velocity - trimmed)
-        acceleration = thrust + episodes["drag"] * (trimmed - velocity)
+        thrust = thrust + tilt_share * (short * VELOCITY_GAIN_1_S / lag - thrust)
+        trim = trim + STEP_S / TRIM_S * thrust
+        acceleration = thrust + trim - episodes["drag"] * velocity
         velocity = velocity + acceleration * STEP_S * _LEVEL + climb_share * short * (1 - _LEVEL)
         position = position + velocity * STEP_S
         turn = action[:, 3:].detach().clamp(-_MAX_YAW_RATE_RAD_S, _MAX_YAW_RATE_RAD_S)

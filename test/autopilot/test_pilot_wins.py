@@ -32,7 +32,7 @@ def test_only_observes_until_engaged():
 def test_setpoints_are_velocity_and_yaw_rate_in_the_local_frame():
     flight = BenchFlight({"system_id": 7}, system_id=7, drift_m_s=0)
     flight.command = Command(np.array([1.0, -2.0, -0.5]), 0.25)
-    flight.engaged().run(12)
+    flight.engaged().run(20)
     last = flight.sent_since(0, SETPOINT)[-1]
     assert (last.get_srcSystem(), last.get_srcComponent(), last.target_system) == (7, 191, 7)
     assert (last.coordinate_frame, last.type_mask) == (1, 1479)

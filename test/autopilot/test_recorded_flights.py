@@ -89,7 +89,7 @@ def test_a_real_return_after_a_stall_is_left_alone():
 
 def beside_the_stand_in(name):
     """Each of PX4's messages, with a stand-in that has been sent the same as PX4 up to then."""
-    flight, recorded = BenchFlight(drift_m_s=0), messages_of(name)
+    flight, recorded = BenchFlight(drift_m_s=0, drag_1_s=1.0), messages_of(name)
     world = flight.world
     world.pilot.radio.on = False
     for at_s, message in recorded:

@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,7 +80,7 @@ def test_a_hostile_head_cannot_fly_a_lagging_aircraft_past_a_boundary(aims, seed
     rng = random.Random(seed)
     ground = Ground("terrain", np.zeros(3), np.array([slope, 0.0]))
     obstacle = np.array([0.0, 35.0, -15.0])
-    aircraft = Multirotor(np.array([0.0, 0.0, -15.0]), 0.0, lag, 3 + 0j, Wander(rng, 0.0, 1.0))
+    aircraft = Multirotor(np.array([0.0, 0.0, -15.0]), 0.0, lag, 0.5, 3 + 0j, Wander(rng, 0.0, 1.0))
     envelope = Envelope(LIMITS)
     for step in range(3 * 200):
         position = aircraft.position_ned_m
@@ -96,6 +97,26 @@ def test_a_hostile_head_cannot_fly_a_lagging_aircraft_past_a_boundary(aims, seed
         assert LIMITS.floor_m <= ground.height_m(position) <= LIMITS.max_height_m
         assert math.hypot(*position[:2]) <= LIMITS.fence_radius_m
         assert math.dist(position, obstacle) >= 3.0
+
+
+@pytest.mark.parametrize(("lag", "drag_1_s"), [(1.0, 1.0), (1.35, 0.5), (1.35, 1.0)])
+@pytest.mark.parametrize("boundary", ["fence", "obstacle"])
+def test_after_a_long_cruise_it_stops_although_the_autopilot_pushes_on(boundary, lag, drag_1_s):
+    envelope = Envelope(FlightSettings(fence_radius_m=200.0 if boundary == "fence" else 500.0))
+    still_air = 0j, Wander(random.Random(0), 0.0, 1.0)
+    aircraft = Multirotor(np.array([0.0, 0.0, -20.0]), 0.0, lag, drag_1_s, *still_air)
+    norths_m = []
+    for step in range(50 * 20):
+        around = Surroundings(aircraft.position_ned_m, aircraft.velocity_ned_m_s, LEVEL)
+        if boundary == "obstacle" and aircraft.level_m.real > 203 - 25:  # a sensor's range
+            around = replace(
+                around, keep_out_ned_m=np.array([[203, 0, -20.0]]), keep_out_radii_m=np.array([3.0])
+            )
+        command = envelope.limit(Command(np.array([8.0, 0, 0]), 0.0), around, step / 20)
+        north, east, down = command.velocity_ned_m_s
+        aircraft.step(Demand(complex(north, east), down), 1e3, 0.05)
+        norths_m.append(aircraft.level_m.real)
+    assert norths_m[-1] > 198 and max(norths_m) < 200
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,16 @@ import time
 
 import numpy as np
 import pytest
+from support.ground_station import VEHICLE
 from support.sitl_flight import HEIGHT_M, sitl_flight
 
+from navblip_ros.autopilot.control import VELOCITY_AND_YAW_RATE
 from navblip_ros.autopilot.firmware import PX4
+from navblip_ros.autopilot.wire import mavlink
+from navblip_ros.flight.envelope import Envelope, Surroundings
+from navblip_ros.flight.settings import FlightSettings
+from navblip_ros.perception.terrain import Ground
+from navblip_ros.state import Command
 
 pytestmark = [pytest.mark.sitl, pytest.mark.ros]
 NODE = 191
@@ -107,6 +114,8 @@ def test_a_killed_node_does_not_sink_the_aircraft(flight, ground, joystick, reco
     under_way(flight)
     # Over home, a return would rightly begin to land.
     ground.wait(lambda: np.hypot(*ground.position_ned_m[:2]) > 12, 30)
+    # An earlier return leaves it higher, and the node's own descent would pass for sinking.
+    ground.wait(lambda: abs(ground.position_ned_m[2] + HEIGHT_M) < 0.7, 20)
     down_m = ground.position_ned_m[2]
     flight.node.node_process().send_signal(signal.SIGKILL)
     if ground.firmware is PX4:
@@ -127,3 +136,28 @@ def test_a_terminated_node_leaves_the_aircraft_holding(flight, ground, record_pr
     )
     ground.sleep(2)
     assert ground.modes[modes:] == [ground.firmware.hold]
+
+
+def test_the_envelope_stops_a_dash_inside_the_fence(ground, record_property):
+    """No behaviour asks to cross the fence, so the test itself wishes it."""
+    ground.hover(HEIGHT_M)
+    radius_m = np.hypot(*ground.position_ned_m[:2]) + 200
+    envelope = Envelope(FlightSettings(fence_radius_m=float(radius_m)))
+    header = 0, *VEHICLE, mavlink.MAV_FRAME_LOCAL_NED, VELOCITY_AND_YAW_RATE
+    offboard = ground.firmware.mode_arguments(ground.firmware.offboard)
+    until_s, rooms_m, speeds_m_s = ground.time_s + 60, [], []
+    while ground.time_s < until_s:
+        local = ground.latest["LOCAL_POSITION_NED"]
+        flown = np.array([local.vx, local.vy, local.vz])
+        around = Surroundings(ground.position_ned_m, flown, Ground.level(0.0))
+        command = envelope.limit(Command(np.array([8.0, 0, 0]), 0.0), around, ground.time_s)
+        setpoint = 0, 0, 0, *command.velocity_ned_m_s, 0, 0, 0, 0, 0
+        ground.send("set_position_target_local_ned", *header, *setpoint)
+        if ground.mode != ground.firmware.offboard:
+            ground.command(mavlink.MAV_CMD_DO_SET_MODE, *offboard)
+        rooms_m.append(radius_m - np.hypot(local.x, local.y))
+        speeds_m_s.append(ground.speed_m_s)
+        ground.sleep(0.04)
+    ground.select(ground.firmware.hold)
+    record_property("least_room_m", min(rooms_m))
+    assert max(speeds_m_s) > 7 and 0 < min(rooms_m) < 3
