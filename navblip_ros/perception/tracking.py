@@ -123,13 +123,14 @@ class Tracker:
         self, expected: Spots, sigmas_px: Array, hidden: Array, seen: Spots
     ) -> tuple[Array, Array, bool]:
         """Track rows, their detections, and whether the picture contradicted the telemetry."""
-        old, matched = match(expected, np.where(hidden, np.nan, sigmas_px), seen)
+        unproven = self._rows["id"] < 0
+        old, matched = match(expected, np.where(hidden, np.nan, sigmas_px), seen, unproven)
         in_view = self._rows["misses"] == 0
         most_agree = np.count_nonzero(in_view[old]) > 0.8 * np.count_nonzero(in_view)
         if most_agree or len(matched) == len(seen.kinds):
             return old, matched, False
         # Telemetry does not explain this frame. A picture that stood still may explain more.
-        still_old, still_matched = match(*self._as_last_seen(~hidden), seen)
+        still_old, still_matched = match(*self._as_last_seen(~hidden), seen, unproven)
         if len(still_old) > len(old):
             return still_old, still_matched, True
         return old, matched, False

@@ -18,6 +18,8 @@ _TINT_SIGMAS, _TINT_SLIPS = np.array([0.4, 0.09, 0.07]), np.array([0.0, 0.25, 0.
 _BLACK_LEVEL = 20.0
 _USUAL_TINT_MISFIT = 2.0
 _HIDDEN_TINT_WEIGHT = 2.5  # after a gap, the place says much less
+# A new track beside an old one is mostly a second box on the same thing, and must not take it over.
+_UNPROVEN_COST = 8.0
 _CLEAR_MARGIN = 3.0  # about five times as likely as the next best
 
 
@@ -38,10 +40,11 @@ def tints_of(colours_bgr: Array) -> Array:
     return tints
 
 
-def match(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array]:
+def match(expected: Spots, sigmas_px: Array, seen: Spots, unproven: Array) -> tuple[Array, Array]:
     """Indices into `expected` and `seen`. An expectation with NaN in it matches nothing."""
-    rows, columns, _ = _candidates(expected, sigmas_px, seen, 1.0)
-    chosen = _greedy(rows, columns)
+    rows, columns, costs = _candidates(expected, sigmas_px, seen, 1.0)
+    order = np.argsort(costs + _UNPROVEN_COST * unproven[rows], kind="stable")
+    chosen = order[_greedy(rows[order], columns[order])]
     return rows[chosen], columns[chosen]
 
 

@@ -59,6 +59,13 @@ def test_an_id_survives_three_seconds_hidden_beside_a_look_alike():
     assert watch(tracker, frames(5, 5.5), walkers) == before
 
 
+def test_a_second_box_on_one_person_does_not_take_the_id_away():
+    tracker = Tracker()
+    before = watch(tracker, frames(0, 2), lambda t: [(20, 0)])
+    watch(tracker, frames(2, 2.1), lambda t: [(20, 0), (20, 0.6)])
+    assert watch(tracker, frames(2.1, 3), lambda t: [(20, 0.6)]) == before
+
+
 def test_crossing_walkers_keep_their_ids():
     def walkers(t):
         return [(20, -4 + 1.5 * t), (20.5, 4 - 1.5 * t)]
@@ -159,4 +166,6 @@ def test_matching_equals_greedy_matching_over_all_pairs(seed, expected_count, se
         row, column = np.unravel_index(costs.argmin(), costs.shape)
         pairs.add((row, column))
         costs[row] = costs[:, column] = np.inf
-    assert set(zip(*match(expected, sigmas, seen), strict=True)) == pairs
+    assert (
+        set(zip(*match(expected, sigmas, seen, np.zeros(len(sigmas), bool)), strict=True)) == pairs
+    )
