@@ -28,7 +28,7 @@ class GroundPd:
     """PD with feed-forward on the same tracks and the same goal as the head."""
 
     kp: float = 1.2
-    kd: float = 0.6
+    kd: float = 0.4
     feed_forward: float = 1.1
 
     def attach(self, pilot: Pilot) -> None:

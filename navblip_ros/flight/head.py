@@ -17,7 +17,7 @@ from navblip_ros.model.store import load_navigation
 from navblip_ros.state import Command
 
 # Five NED vectors in metres and seconds: the goal's offset, its velocity, that velocity's recent
-# mean, the aircraft's velocity, and the last setpoint.
+# mean, the aircraft's velocity, and the recent mean of the setpoints.
 VECTORS = slice(0, 15)
 HEADING_ERROR, SIGMA, SPEED_LIMIT = 15, 16, 17
 SCENE = slice(18, 18 + len(SCENE_FIELDS))
@@ -25,6 +25,9 @@ METADATA = slice(SCENE.stop, SCENE.stop + METADATA_SIZE)
 OBSERVATION_SIZE = METADATA.stop
 ACTION_SIZE = 4  # NED velocity and yaw rate
 RECENT_S = 1.0
+# Fed the last setpoint itself, the head's gains would depend on the rate of the ticks.
+ASKED_S = 0.25
+_MEMORIES_S = np.array([[RECENT_S], [ASKED_S]])
 
 
 class Steering(Protocol):
@@ -33,25 +36,24 @@ class Steering(Protocol):
 
 class Observer:
     def __init__(self) -> None:
-        self._recent_ned_m_s = np.zeros(3)
+        self._means_ned_m_s = np.zeros((2, 3))
         self._last_s = -math.inf
 
     def observe(self, goal: Goal, situation: Situation, previous_ned_m_s: Array) -> Array:
-        weight = 1 - math.exp(-abs(situation.now_s - self._last_s) / RECENT_S)
-        self._recent_ned_m_s += weight * (goal.velocity_ned_m_s - self._recent_ned_m_s)
-        self._last_s = situation.now_s
+        weights = -np.expm1(-abs(situation.now_s - self._last_s) / _MEMORIES_S)
+        latest = np.array([goal.velocity_ned_m_s, previous_ned_m_s])
+        means = self._means_ned_m_s + weights * (latest - self._means_ned_m_s)
+        self._means_ned_m_s, self._last_s = np.where(np.isfinite(means), means, 0), situation.now_s
         parts = [
             goal.position_ned_m - situation.position_ned_m,
             goal.velocity_ned_m_s,
-            self._recent_ned_m_s,
+            means[0],
             situation.velocity_ned_m_s,
-            previous_ned_m_s,
+            means[1],
             np.array([goal.heading_error_rad, goal.sigma_m, goal.speed_limit_m_s]),
             situation.scene,
             situation.metadata.encode(),
         ]
-        if not np.isfinite(self._recent_ned_m_s).all():
-            self._recent_ned_m_s = np.zeros(3)
         return np.concatenate(parts).astype(np.float32)
 
 

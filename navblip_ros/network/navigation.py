@@ -51,9 +51,9 @@ class NavigationHead(nn.Module):
 
     def steer(self, observation: Tensor, caution: Tensor) -> Tensor:
         vectors = observation[:, head.VECTORS].reshape(-1, _VECTORS, 3)
-        offset, goal, recent, own, previous = vectors.unbind(1)
+        offset, goal, recent, own, asked = vectors.unbind(1)
         offset = torch.cat([shortened(offset[:, :2], _FAR_M), offset[:, 2:].clamp(-5, 5)], dim=1)
-        terms = torch.stack([offset, goal, goal - recent, goal - own, previous - own], dim=1)
+        terms = torch.stack([offset, goal, goal - recent, goal - own, asked - own], dim=1)
         heading_error, sigma, limit = observation[
             :, head.HEADING_ERROR : head.SPEED_LIMIT + 1
         ].split(1, 1)

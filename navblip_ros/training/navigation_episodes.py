@@ -52,6 +52,8 @@ def draw_episodes(rng: np.random.Generator, count: int) -> dict[str, Array]:
     )
     position = np.cumsum(velocity, axis=1) * STEP_S
     seen_position, seen_velocity, sigma = _tracked(rng, position, on_foot)
+    # Cameras are later than their stamps say, so a moving thing is placed where it was.
+    seen_position -= velocity * rng.uniform(0, 0.15, (count, 1, 1))
     seen_position[fixed], seen_velocity[fixed], sigma[fixed] = position[fixed], velocity[fixed], 0.0
 
     standoffs_m = np.where(fixed | (rng.random(count) < 0.35), 0.0, rng.uniform(8, 35, count))
@@ -77,7 +79,7 @@ def draw_episodes(rng: np.random.Generator, count: int) -> dict[str, Array]:
         "speed_limit": limits_m_s[:, None],
         "acceleration_limit": rng.uniform(2.0, 4.0, (count, 1)),
         "lag": rng.uniform(0.75, 1.6, (count, 1)),
-        "drag": rng.uniform(0.1, 1.1, (count, 1)),
+        "drag": rng.triangular(0.1, 0.4, 1.1, (count, 1)),
         "weather": weather,
         "share": shares,
     }
@@ -99,7 +101,7 @@ def _velocities(rng: np.random.Generator, top_m_s: Array, on_foot: Array) -> Arr
     slope = rng.normal(0, 0.12, (count, 2)) * (rng.random((count, 1)) < 0.4)
     velocity = np.zeros((count, _WARM_UP_STEPS + STEPS, 3))
     for step in range(velocity.shape[1]):
-        change = rng.random((2, count)) < STEP_S / np.array([[6.0], [3.5]])
+        change = rng.random((2, count)) < STEP_S / np.array([[15.0], [5.0]])
         wanted = np.where(change[0], top_m_s * rng.uniform(-0.1, 1, count).clip(0), wanted)
         sideways_m_s2 = rng.normal(0, np.where(on_foot, 0.5, 1.1)) * (rng.random(count) < 0.55)
         bend = np.where(change[1], sideways_m_s2, bend)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from navblip_ros.flight.head import RECENT_S
+from navblip_ros.flight.head import ASKED_S, RECENT_S
 from navblip_ros.network.navigation import NavigationHead, length, shortened
 from navblip_ros.sim.vehicle import CLIMB_LAG_S, DELAY_S, TILT_LAG_S, TRIM_S, VELOCITY_GAIN_1_S
 from navblip_ros.training.navigation_episodes import STEP_S, STEPS
@@ -51,7 +51,7 @@ def rollout(head: NavigationHead, episodes: Mapping[str, Tensor]) -> dict[str, T
     lag, limit, standoff = episodes["lag"], episodes["speed_limit"], episodes["standoff"]
     position, velocity = episodes["start_position"], episodes["start_velocity"]
     heading_error, weather = episodes["start_heading_error"], episodes["weather"]
-    previous = delayed = velocity
+    previous = asked = delayed = velocity
     thrust, trim = torch.zeros_like(velocity), episodes["drag"] * velocity
     seen = episodes["seen_position"][:, 0], episodes["seen_velocity"][:, 0]
     _, recent = _goal(*seen, position, standoff)
@@ -63,8 +63,9 @@ def rollout(head: NavigationHead, episodes: Mapping[str, Tensor]) -> dict[str, T
         seen = episodes["seen_position"][:, step], episodes["seen_velocity"][:, step]
         seen_offset, seen_velocity = _goal(*seen, position, standoff)
         recent = recent + (1 - math.exp(-STEP_S / RECENT_S)) * (seen_velocity - recent)
+        asked = asked + (1 - math.exp(-STEP_S / ASKED_S)) * (previous - asked)
         scalars = [heading_error, episodes["sigma"][:, step], limit]
-        parts = [seen_offset, seen_velocity, recent, velocity, previous, *scalars, weather]
+        parts = [seen_offset, seen_velocity, recent, velocity, asked, *scalars, weather]
         # The expert's share, or tracking error would teach the head to hurry through fog.
         action = head.steer(torch.cat(parts, dim=1), episodes["share"])
         true_motion = torch.stack(
