@@ -8,13 +8,14 @@ import argparse
 import dataclasses
 import math
 import tempfile
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from baselines import BASELINES
 
 from navblip_ros.sim.flight import Flight
-from navblip_ros.sim.scenarios import make_scenario
+from navblip_ros.sim.scenarios import Scenario, make_scenario
 from navblip_ros.sim.scenarios_files import settings_for
 from navblip_ros.sim.scoring import Outcome, fly
 from navblip_ros.sim.scoring_report import rms_m
@@ -23,32 +24,37 @@ TUNING_SEED = 1
 _WORST_M = 10.0  # so that one lost target does not decide the tuning
 
 
+def scenarios(seed: int, count: int) -> list[Scenario]:
+    every = (make_scenario(seed, index) for index in range(count))
+    return [each for each in every if each.settings["behavior"] in ("follow", "hover")]
+
+
 def fly_all(baseline: Any, seed: int, count: int) -> list[Outcome]:
     """`baseline` is None for the head."""
     outcomes = []
-    for scenario in (make_scenario(seed, index) for index in range(count)):
-        if scenario.settings["behavior"] in ("follow", "hover"):
-            with tempfile.TemporaryDirectory() as folder:
-                flight = Flight(scenario, settings_for(scenario, Path(folder)), steering=baseline)
-            if baseline is not None:
-                baseline.attach(flight.pilot)
-            outcomes.append(fly(flight))
+    for scenario in scenarios(seed, count):
+        with tempfile.TemporaryDirectory() as folder:
+            flight = Flight(scenario, settings_for(scenario, Path(folder)), steering=baseline)
+        if baseline is not None:
+            baseline.attach(flight.pilot)
+        outcomes.append(fly(flight))
     return outcomes
 
 
 def compare(seed: int, count: int) -> None:
     results = {"head": fly_all(None, seed, count)}
     results |= {name: fly_all(kind(), seed, count) for name, kind in BASELINES.items()}
-    # A lost target swamps the RMS error, so it is also given without such flights.
+    # A lost target swamps the RMS error, and a fixed camera's tilt swamps the image error.
     kept = [all(o.kept_target for o in flight) for flight in zip(*results.values(), strict=True)]
-    print(
-        f"| Controller | Successes | Violations | RMS error, m | In the {sum(kept)} none lost, m |"
-    )
+    gimbal = [scenario.camera.gimbal for scenario in scenarios(seed, count)]
+    print("| Controller | Successes | Violations | RMS error, m", end=" ")
+    print(f"| In the {sum(kept)} that none lost | In the {sum(gimbal)} with a gimbal |")
     for name, outcomes in results.items():
         successes = f"{sum(outcome.success for outcome in outcomes)} of {len(outcomes)}"
         violations = sum(len(outcome.violations) for outcome in outcomes)
-        common = rms_m([outcome for outcome, ok in zip(outcomes, kept, strict=True) if ok])
-        print(f"| {name} | {successes} | {violations} | {rms_m(outcomes)} | {common} |")
+        parts = outcomes, list(compress(outcomes, kept)), list(compress(outcomes, gimbal))
+        errors_m = " | ".join(str(rms_m(part)) for part in parts)
+        print(f"| {name} | {successes} | {violations} | {errors_m} |")
 
 
 def tune(name: str, count: int) -> None:

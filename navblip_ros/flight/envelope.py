@@ -17,6 +17,7 @@ from navblip_ros.state import Command
 
 RECOVERY_M_S = 0.5  # back toward a limit that was already broken
 CREEP_M_S = 0.3  # below the floor: enough to hold position
+_HEIGHT_MARGIN_M = 0.5  # the autopilot's own height wanders by a few tenths
 _MARGIN_M = 0.25
 _OBSTACLE_MARGIN_M = 1.25
 _FENCE_MARGIN_M = 1.0
@@ -149,8 +150,8 @@ class Envelope:
     def _within_heights(self, velocity: Array, around: Surroundings, height_m: float) -> Array:
         """Flatten out toward the floor and the ceiling, so that level flight goes on."""
         north, east, down = velocity.tolist()
-        below_m = max(height_m - self._floor_m - _MARGIN_M, 0.0)
-        above_m = max(self._settings.max_height_m - _MARGIN_M - height_m, 0.0)
+        below_m = max(height_m - self._floor_m - _HEIGHT_MARGIN_M, 0.0)
+        above_m = max(self._settings.max_height_m - _HEIGHT_MARGIN_M - height_m, 0.0)
         # Ground that falls or rises along the way makes room in that direction.
         gain_m_s = (
             around.ground.height_m(around.position_ned_m + np.array([north, east, 0.0])) - height_m
@@ -215,8 +216,8 @@ class Envelope:
     ) -> tuple[float, str]:
         points = around.position_ned_m + _PROBES_M[:, None] * direction
         heights_m = around.ground.down_m(points[:, :2]) - points[:, 2]
-        lowest_m = min(self._floor_m + _MARGIN_M, height_m) - 1e-6
-        highest_m = max(self._settings.max_height_m - _MARGIN_M, height_m) + 1e-6
+        lowest_m = min(self._floor_m + _HEIGHT_MARGIN_M, height_m) - 1e-6
+        highest_m = max(self._settings.max_height_m - _HEIGHT_MARGIN_M, height_m) + 1e-6
         # Unmapped ground compares false, so that it counts as a wall.
         clear = (heights_m >= lowest_m) & (heights_m <= highest_m)
         first = int(np.argmin(clear[1:])) + 1

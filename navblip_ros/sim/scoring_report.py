@@ -25,6 +25,10 @@ def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     interventions = sum((outcome.interventions for outcome in outcomes), Counter[str]())
     groups = {name: [o for o in outcomes if o.behavior == name] for name in BEHAVIOURS}
     hectares = round(sum(outcome.hectares for outcome in outcomes), 2)
+    # Adding Counters would drop a count of zero, and "no false find" is worth saying.
+    searched = Counter[str]()
+    for outcome in outcomes:
+        searched.update(outcome.search)
     return {
         "format_version": FORMAT_VERSION,
         **_headline(outcomes),
@@ -38,7 +42,7 @@ def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
             }
             for cause, count in interventions.most_common()
         },
-        "search": {"hectares": hectares, **sum((o.search for o in outcomes), Counter[str]())},
+        "search": {"hectares": hectares, **searched},
         "flights": [
             {
                 "index": index,

@@ -26,6 +26,7 @@ def test_a_small_sample_of_the_benchmark_succeeds(tmp_path):
     assert (result["success_rate"], result["violations"]) == (1.0, 0)
     assert 0.1 < result["rms_error_m"] < 2.0
     assert set(result["behaviors"]) == {"follow", "hover", "goto", "search"}
+    assert result["search"]["false_finds"] <= 1
     assert result["search"]["found"] >= 9 and "acceleration" in result["envelope"]
     assert cv2.imread(str(tmp_path / "r.png")).std() > 10
 
