@@ -70,15 +70,19 @@ class Follow:
         return Intent(status, self._goal(situation, rows[0]), look_at_ned_m=self._last_ned_m)
 
     def _choose(self, situation: Situation) -> int | None:
-        """The surest in view, with a lean toward the near one that the pilot is facing."""
+        """The surest in sight, with a lean toward the near one that the pilot is facing."""
         tracks = situation.tracks
-        in_view = (tracks.rows["misses"] == 0) & (tracks.rows["hits"] >= _HITS_TO_LOCK)
+        rows = tracks.rows
         offsets = tracks.positions_ned_m - situation.position_ned_m
         facing = np.cos(np.arctan2(offsets[:, 1], offsets[:, 0]) - situation.heading_rad)
-        merits = tracks.scores * np.sqrt(tracks.rows["size_px"]) * (1.5 + facing)
-        rows = np.flatnonzero(in_view & tracks.labelled(self._label.__eq__))
-        ranked = tracks.ids[rows[np.argsort(-merits[rows])]].tolist()
-        return next((track_id for track_id in ranked if track_id not in self._dismissed), None)
+        merits = tracks.scores * np.sqrt(rows["size_px"]) * (1.5 + facing)
+        wanted = (rows["misses"] < _MISSES_IN_SIGHT) & tracks.labelled(self._label.__eq__)
+        for row in rows[wanted][np.argsort(-merits[wanted])]:
+            if row["id"] not in self._dismissed:
+                # The lock is final, so one missed frame must not hand it to a lesser track.
+                ready = row["misses"] == 0 and row["hits"] >= _HITS_TO_LOCK
+                return int(row["id"]) if ready else None
+        return None
 
     def _note_lean(self, situation: Situation) -> None:
         """Airspeed tips a fixed camera further down than its mount, or less far, for minutes."""

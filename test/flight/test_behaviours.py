@@ -92,6 +92,17 @@ def test_with_no_target_yet_it_holds_against_drift_and_turns_until_it_finds_one(
     assert math.dist(trial.position, (0, 0, -15)) < 0.6
 
 
+def test_one_missed_frame_does_not_hand_the_lock_to_a_lesser_track():
+    trial = Trial(scene_with(Route.still(12, 0), Route.still(24, 14))).run(3.0)
+    tracks = trial.pilot.situation(trial.now_s).tracks
+    near_id = tracks.ids[tracks.positions_ned_m[:, 0].argmin()]
+    hidden = trial.world.scene.actors.pop(0)
+    trial.run(0.15)
+    assert trial.engage()[0]
+    trial.world.scene.actors.insert(0, hidden)
+    assert trial.run(1.0).pilot.target_id == near_id
+
+
 def test_dismissing_the_target_frees_the_lock_for_another():
     trial = Trial(scene_with(Route.still(15, 0), Route.still(15, 7))).engaged(0.5)
     first = trial.pilot.target_id
