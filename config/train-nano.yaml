@@ -1,12 +1,12 @@
 # The recipe of the shipped `nano`. Set DATA to the folder that holds the data sets.
 output: runs/nano
-steps: 34400
-decay_share: 0.7
+steps: 76000
+decay_share: 0.8
 crop_px: [160, 160, 192, 160, 160, 256]
 batch: 16
 learning_rate: 0.001
 weather_share: 0.05
-validate_every: 3000
+validate_every: 8000
 validation_crops: 100
 scene_views: 600
 
@@ -43,13 +43,22 @@ sources:
     validation: ["DJI_0762*"]
   - name: minsk-oblique  # crowded with people that nobody labelled
     path: $DATA/train/aerial-cars
-    files: ["DJI_0019*", "DJI_00[23]*"]
+    files: ["DJI_0019*", "DJI_002[02]*", "DJI_0031*"]
     rate: 2
     zoom: [0.7, 2.0]
     metres_per_px: 0.09
     paste: 0.7
     magnify: 0.35
     background: {person: 0.03, car: 0.5, bicycle: 0.5, boat: 1}
+  - name: minsk-far  # roofs, trees and walls, too far off for a person to show
+    path: $DATA/train/aerial-cars
+    files: ["DJI_0028*", "DJI_0030*"]
+    rate: 2
+    zoom: [0.7, 2.0]
+    metres_per_px: 0.09
+    paste: 0.7
+    magnify: 0.35
+    background: {person: 0.7, car: 0.1, bicycle: 0.7, boat: 1}
   - name: kit
     path: $DATA/train/aerial-cars
     files: ["M*"]
