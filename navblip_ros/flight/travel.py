@@ -14,7 +14,7 @@ _ARRIVED_M = 1.5
 _ARRIVAL = Braking(lag_s=1.5, deceleration_m_s2=2.0)
 _LEAST_SPEED_M_S = 0.5
 _FACE_BEYOND_M = 5.0
-FENCE_ROOM_M = 2.0
+FENCE_ROOM_M = 3.0
 
 
 def goal_over_ground(

@@ -28,6 +28,10 @@ def flight(ground, onboard_url, tmp_path):
         ground.set_px4_parameter("COM_RC_IN_MODE", JOYSTICK)
         # Our joystick is a Python thread, which a busy machine may hold up.
         ground.set_px4_parameter("COM_RC_LOSS_T", 3.0)
+        if ground.armed:
+            # Bringing the joystick back sets off PX4 1.15's RC failsafe, until a mode is chosen.
+            ground.sleep(2)
+            ground.select("Position")
     with sitl_flight(ground, onboard_url, tmp_path) as flight:
         yield flight
 
@@ -115,7 +119,7 @@ def test_a_killed_node_does_not_sink_the_aircraft(flight, ground, joystick, reco
     # Over home, a return would rightly begin to land.
     ground.wait(lambda: np.hypot(*ground.position_ned_m[:2]) > 12, 30)
     # An earlier return leaves it higher, and the node's own descent would pass for sinking.
-    ground.wait(lambda: abs(ground.position_ned_m[2] + HEIGHT_M) < 0.7, 20)
+    ground.wait(lambda: ground.latest["LOCAL_POSITION_NED"].vz < 0.2, 20)
     down_m = ground.position_ned_m[2]
     flight.node.node_process().send_signal(signal.SIGKILL)
     if ground.firmware is PX4:
@@ -160,4 +164,4 @@ def test_the_envelope_stops_a_dash_inside_the_fence(ground, record_property):
         ground.sleep(0.04)
     ground.select(ground.firmware.hold)
     record_property("least_room_m", min(rooms_m))
-    assert max(speeds_m_s) > 7 and 0 < min(rooms_m) < 3
+    assert max(speeds_m_s) > 7 and 0 < min(rooms_m) < 4
