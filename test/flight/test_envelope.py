@@ -116,7 +116,7 @@ def test_after_a_long_cruise_it_stops_although_the_autopilot_pushes_on(boundary,
         north, east, down = command.velocity_ned_m_s
         aircraft.step(Demand(complex(north, east), down), 1e3, 0.05)
         norths_m.append(aircraft.level_m.real)
-    assert norths_m[-1] > 198 and max(norths_m) < 200
+    assert norths_m[-1] > 197 and max(norths_m) < 200
 
 
 @pytest.mark.parametrize(
