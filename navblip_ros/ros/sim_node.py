@@ -45,6 +45,7 @@ class SimNode(Node):
         camera = SimCamera(self._lens, *mount_deg, gimbal=settings.behavior == "hover")
         key_file = settings.signing_key_file
         options = WorldOptions(
+            start_ne_m=(14.0, 6.0),  # a standoff from where the car is when the take-off ends
             airborne=False,
             pilot_engages=True,
             system_id=settings.system_id,
