@@ -115,6 +115,6 @@ def test_the_setpoints_turn_toward_the_person(tmp_path, probe, clip, mirrored):
             if abs(right_px) > 60 and aircraft.setpoints[-1].yaw_rate:
                 agreed.append(right_px * aircraft.setpoints[-1].yaw_rate > 0)
     print(f"turned toward the person in {sum(agreed)} of {len(agreed)} frames")
-    assert len(agreed) > 20
+    assert sum(agreed) > 20
     if np.mean(agreed) < 0.9:
         pytest.xfail(f"only {np.mean(agreed):.0%} of frames: the lock can stray on nano's boxes")
