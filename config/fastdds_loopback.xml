@@ -21,6 +21,12 @@
         <transport_id>udp</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <!-- A process that starts later can miss the first answer, and then waits for this: 3 s by default. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>1</sec><nanosec>0</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>

@@ -109,6 +109,7 @@ def test_the_setpoints_turn_toward_the_person(tmp_path, probe, clip, mirrored):
             return probe.trigger("/navblip/engage").success
 
         wait_until(engaged, "engaging")
+        wait_until(aircraft.setpoints.copy, "the first setpoint")
         for image_bgr, truth in clip:
             camera.people_xyxy(image_bgr[:, ::sign])
             right_px = sign * ((truth[0] + truth[2]) / 2 - width_px / 2)
