@@ -36,7 +36,7 @@ OBSERVER = {"telemetry": "topics"}
 
 def spread_ms(seconds: Any) -> str:
     p50, p99 = 1e3 * np.percentile(seconds, (50, 99))
-    return f"p50 {p50:.1f} ms, p99 {p99:.1f} ms"
+    return f"p50 {p50:.1f} ms, p99 {p99:.1f} ms, most {1e3 * max(seconds):.1f} ms"
 
 
 class StillCamera:
@@ -71,7 +71,7 @@ def start_up(folder: Path) -> str:
                 memory_mb.append([each.memory_info().rss / 1e6 for each in (node, node.parent())])
     node_mb, launcher_mb = np.max(memory_mb, axis=0)
     return (
-        f"launch to first detection: {np.median(times_s[1:]):.2f} s, "
+        f"launch to first detection: {min(times_s[1:]):.2f} to {max(times_s[1:]):.2f} s, "
         f"{node_mb:.0f} MB for the node and {launcher_mb:.0f} MB for ros2 launch"
     )
 

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from navblip_ros.geometry.frames import Array
@@ -152,5 +153,6 @@ class GroundEstimator:
         spread = np.array(self._soundings)
         spread -= spread.mean(axis=0)
         moments = spread.T @ spread
-        slope = np.linalg.solve(moments[:2, :2] + _LEVEL_PRIOR_M2 * np.eye(2), moments[:2, 2])
+        # numpy's solver wakes every core even for this, and the setpoints would wait for them.
+        slope = cv2.invert(moments[:2, :2] + _LEVEL_PRIOR_M2 * np.eye(2))[1] @ moments[:2, 2]
         self._slope = slope * _MAX_SLOPE / max(math.hypot(*slope), _MAX_SLOPE)

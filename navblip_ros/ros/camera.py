@@ -8,6 +8,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
+# With only one place, a frame is lost whenever the executor is a period late.
+_QUEUE = 3
+
 
 class CameraSubscription:
     """Matches the publisher's type, and is reliable where it can be: a large frame is many
@@ -45,6 +48,6 @@ class CameraSubscription:
             CompressedImage if compressed else Image,
             self.topic,
             self._on_image,
-            QoSProfile(depth=1, reliability=reliability),
+            QoSProfile(depth=_QUEUE, reliability=reliability),
             callback_group=self._group,
         )

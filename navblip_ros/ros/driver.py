@@ -1,23 +1,28 @@
 """The threads that drive the core: one for frames, one for the link and the setpoints.
 
 The core is entered under one lock, except for the engine's run: a slow frame never stalls a tick.
+A third thread takes each frame's result into the core, as it needs a priority that the engine
+must not have.
 """
 
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from rclpy.serialization import serialize_message
 
 from navblip_ros.autopilot.link import Link
 from navblip_ros.errors import InputError
+from navblip_ros.flight.mapping import Percept
 from navblip_ros.flight.watch import Check
 from navblip_ros.messages.cdr import Header
 from navblip_ros.messages.inputs import Inputs
-from navblip_ros.pilot import Pilot, TickResult
+from navblip_ros.pilot import FrameResult, Pilot, TickResult
 from navblip_ros.ros.outlets import Outlets
+from navblip_ros.ros.priority import make_urgent
 from navblip_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,6 +52,7 @@ class Driver:
         self._image_ready = threading.Condition()
         self._image: Any = None
         self._arrived = self._processed = 0
+        self._real_time = False
         self._complaints: dict[str, tuple[float, str]] = {}
         self._stopping = threading.Event()
         self._threads = [
@@ -115,6 +121,8 @@ class Driver:
             checks = self.pilot.health(self._clock())
             counts = f"{self._arrived} arrived, {self._processed} processed"
             checks.append(Check("frames", True, counts))
+            scheduling = "real-time" if self._real_time else "ordinary, as RLIMIT_RTPRIO is too low"
+            checks.append(Check("priority", True, scheduling))
             since_s = time.monotonic() - _COMPLAINT_S
             for name, (at_s, text) in self._complaints.items():
                 if at_s > since_s:
@@ -148,6 +156,7 @@ class Driver:
             self.crash = traceback.format_exc()
 
     def _control_loop(self) -> None:
+        self._real_time = make_urgent()
         period_s = 1 / self.pilot.settings.control_rate_hz
         pace = self._clock if self._simulated_time else time.monotonic
         due_s = pace()
@@ -193,15 +202,16 @@ class Driver:
             self._recorder.mavlink_out(packets, now_s)
 
     def _perception_loop(self) -> None:
-        while True:
-            with self._image_ready:
-                self._image_ready.wait_for(lambda: self._image or self._stopping.is_set())
-                message, self._image = self._image, None
-            if self._stopping.is_set():
-                return
-            self._process(message)
+        with ThreadPoolExecutor(1, "absorb", initializer=make_urgent) as absorber:
+            while True:
+                with self._image_ready:
+                    self._image_ready.wait_for(lambda: self._image or self._stopping.is_set())
+                    message, self._image = self._image, None
+                if self._stopping.is_set():
+                    return
+                self._process(message, absorber)
 
-    def _process(self, message: Any) -> None:
+    def _process(self, message: Any, absorber: ThreadPoolExecutor) -> None:
         now_s = self._clock()
         try:
             frame = self.inputs.frame(message, now_s)
@@ -215,18 +225,20 @@ class Driver:
                 self._note("perception_error", now_s, text)
                 self.pilot.on_perception_error(text, now_s)
             return
+        if not self._stopping.is_set():
+            now_s, result, ticked = absorber.submit(self._absorb, percept).result()
+            self._outlets.frame(Header.of(message), frame, result)
+            if ticked:
+                self._outlets.tick(now_s, ticked)
+
+    def _absorb(self, percept: Percept) -> tuple[float, FrameResult, TickResult | None]:
         with self._lock:
-            if self._stopping.is_set():
-                return
             now_s = self._clock()
             self._note("absorb", now_s)
             result = self.pilot.absorb(percept, now_s)
             self._processed += 1
             # New detections reach the wire now, not at the next period.
-            ticked = self._locked_tick(now_s) if self.pilot.autopilot.engaged else None
-        self._outlets.frame(Header.of(message), frame, result)
-        if ticked:
-            self._outlets.tick(now_s, ticked)
+            return now_s, result, self._locked_tick(now_s) if self.pilot.autopilot.engaged else None
 
     def _note(self, name: "Call", now_s: float, argument: str | int | None = None) -> None:
         if self._recorder:

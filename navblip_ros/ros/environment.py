@@ -20,6 +20,7 @@ def node_environment() -> dict[str, str]:
         "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         # Our matrices are tiny, and idle BLAS threads spin.
         "OPENBLAS_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
         "RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{severity}] [{name}] {message}",
     }
     return {name: value for name, value in defaults.items() if name not in os.environ}

@@ -28,7 +28,7 @@ def paint_ground(scene: Scene, camera: CameraPose) -> Array:
     # A camera that stands on the ground would see it edge on.
     plane[2, 2] = max(plane[2, 2], 0.1 - scene.ground_down_m(*camera.position_ned_m[:2]))
     image_from_ground = pinhole @ camera.ned_from_optical.T @ plane
-    ground_from_image = np.linalg.inv(image_from_ground)
+    ground_from_image = cv2.invert(image_from_ground)[1]
     size = lens.width_px, lens.height_px
 
     levels = ground_levels(scene.ground)
@@ -58,7 +58,7 @@ def _tiled(
         matrix = ground_from_image @ np.array([[1.0, 0, 0], [0, 1, top], [0, 0, 1]])
         middle = matrix @ (width / 2, (bottom - top) / 2, 1)
         inverse_depth = max(middle[2], 1e-4)
-        pixel_m = math.sqrt(abs(np.linalg.det(matrix)) / inverse_depth**3)
+        pixel_m = math.sqrt(abs(cv2.determinant(matrix)) / inverse_depth**3)
         level = min(max(round(math.log2(pixel_m / texel_m)), 0), len(levels) - 1)
         scale, tile_m = 1 / (texel_m * 2**level), GROUND_PX * texel_m
         # Whole tiles are taken off, because OpenCV holds coordinates in 16 bits.
