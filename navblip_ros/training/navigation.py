@@ -29,6 +29,9 @@ FORMAT_VERSION = "1"
 CHECKPOINT = "navigation-checkpoint.safetensors"
 _SAVE_EVERY = 25
 _WEATHER_BATCH, _WEATHER_ROUNDS = 256, 8
+_DIVERGED = 1.5  # times the least loss of the run
+
+_Pools = dict[str, dict[str, Tensor]]
 
 
 class NavigationConfig(Schema):
@@ -57,7 +60,7 @@ def train_navigation(values: Any, source: Path) -> None:
     torch.manual_seed(config.seed)
     head = NavigationHead()
     optimiser = torch.optim.Adam(head.parameters(), betas=(0.9, 0.98))
-    first_step = _resume(output / CHECKPOINT, config, head, optimiser)
+    first_step, least_loss = _resume(output / CHECKPOINT, config, head, optimiser)
     rng = np.random.default_rng(config.seed)
     pools = {
         "episodes": _tensors(draw_episodes(rng, config.episodes)),
@@ -72,7 +75,13 @@ def train_navigation(values: Any, source: Path) -> None:
             for name, loss in _step(head, optimiser, config, pools, step).items():
                 log.add_scalar(f"navigation/{name}", loss, step)
             if (step + 1) % _SAVE_EVERY == 0 or step + 1 == config.steps:
-                _save(output / CHECKPOINT, config, head, optimiser, step + 1)
+                least_loss = min(least_loss, _test_loss(head, config, pools))
+                _save(output / CHECKPOINT, config, head, optimiser, step + 1, least_loss)
+    if not (last_loss := _test_loss(head, config, pools)) <= _DIVERGED * least_loss:
+        raise InputError(
+            f"training diverged, from a loss of {least_loss:.3g} to {last_loss:.3g}, so no head "
+            "was written: lower `learning_rate`, and choose another `output`"
+        )
     with replacing(output / NAVIGATION) as partial:
         example = torch.zeros(1, OBSERVATION_SIZE)
         onnx.save(to_onnx(head, (example,), ["observation"], ["action"]), partial)
@@ -83,7 +92,7 @@ def _step(
     head: NavigationHead,
     optimiser: torch.optim.Optimizer,
     config: NavigationConfig,
-    pools: dict[str, dict[str, Tensor]],
+    pools: _Pools,
     step: int,
 ) -> dict[str, float]:
     # Seeded by the step, so that a resumed run is the run that was killed.
@@ -97,6 +106,15 @@ def _step(
         caution_loss = (head.caution(observation) - lesson["share"]).square().mean()
         _descend(head, optimiser, caution_loss)
 
+    total, losses = _flying_losses(head, config, pools)
+    _descend(head, optimiser, total)
+    return {name: loss.item() for name, loss in (losses | {"caution": caution_loss}).items()}
+
+
+def _flying_losses(
+    head: NavigationHead, config: NavigationConfig, pools: _Pools
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Their weighted sum, and each by name."""
     losses = rollout(head, _batch(pools["episodes"], config.batch))
     if pools["flights"]:
         flown = _batch(pools["flights"], 512)
@@ -105,8 +123,14 @@ def _step(
             (head.steer(flown["observation"], caution) - flown["action"]).square().mean()
         )
     weighted = [getattr(config, f"{name}_weight") * loss for name, loss in losses.items()]
-    _descend(head, optimiser, torch.stack(weighted).sum())
-    return {name: loss.item() for name, loss in (losses | {"caution": caution_loss}).items()}
+    return torch.stack(weighted).sum(), losses
+
+
+@torch.no_grad()
+def _test_loss(head: NavigationHead, config: NavigationConfig, pools: _Pools) -> float:
+    """On the same episodes for every head."""
+    torch.manual_seed(config.seed)
+    return _flying_losses(head, config, pools)[0].item()
 
 
 def _descend(head: NavigationHead, optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -130,20 +154,27 @@ def _recipe(config: NavigationConfig) -> str:
 
 
 def _save(
-    path: Path, config: NavigationConfig, head: NavigationHead, optimiser: Any, step: int
+    path: Path,
+    config: NavigationConfig,
+    head: NavigationHead,
+    optimiser: Any,
+    step: int,
+    least_loss: float,
 ) -> None:
     tensors = dict(head.state_dict())
     for name, parameter in head.named_parameters():
         tensors |= {f"{name}/{key}": value for key, value in optimiser.state[parameter].items()}
     notes = {"format_version": FORMAT_VERSION, "step": str(step), "recipe": _recipe(config)}
     with replacing(path) as partial:
-        save_file(tensors, partial, notes)
+        save_file(tensors, partial, notes | {"least_loss": str(least_loss)})
 
 
-def _resume(path: Path, config: NavigationConfig, head: NavigationHead, optimiser: Any) -> int:
-    """Load the checkpoint, if there is one, and give the next step."""
+def _resume(
+    path: Path, config: NavigationConfig, head: NavigationHead, optimiser: Any
+) -> tuple[int, float]:
+    """Load the checkpoint, if there is one. Gives the next step and the least loss so far."""
     if not path.exists():
-        return 0
+        return 0, math.inf
     try:
         with safe_open(path, "pt") as file:
             notes, names = file.metadata() or {}, file.keys()
@@ -158,4 +189,4 @@ def _resume(path: Path, config: NavigationConfig, head: NavigationHead, optimise
     for name, parameter in head.named_parameters():
         keys = "step", "exp_avg", "exp_avg_sq"
         optimiser.state[parameter] = {key: tensors[f"{name}/{key}"] for key in keys}
-    return int(notes["step"])
+    return int(notes["step"]), float(notes.get("least_loss", math.inf))

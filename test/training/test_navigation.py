@@ -71,6 +71,22 @@ def test_a_killed_run_resumes_to_the_same_head(tmp_path, training, monkeypatch):
         train(training, tmp_path / "cut", seed=1)
 
 
+def test_a_diverged_head_is_not_written_even_by_a_second_try(tmp_path, training, monkeypatch):
+    step = training._step
+
+    def diverging(head, *values):
+        if values[-1] == 3:
+            head.weights[-1].bias.data[0] = -5.0  # away from the goal
+        return step(head, *values)
+
+    monkeypatch.setattr(training, "_SAVE_EVERY", 2)
+    monkeypatch.setattr(training, "_step", diverging)
+    for _ in range(2):
+        with pytest.raises(InputError, match="diverged"):
+            train(training, tmp_path)
+    assert not (tmp_path / "navigation.onnx").exists()
+
+
 def test_it_learns_from_a_bag_of_a_pilots_flight(tmp_path, training):
     trial = piloted_bag(tmp_path / "bag", scene_with(straight((15, 0), (2, 0)), label="car"))
     lessons = read_flights([tmp_path / "bag"], {})
