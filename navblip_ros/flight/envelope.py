@@ -17,10 +17,10 @@ from navblip_ros.state import Command
 
 RECOVERY_M_S = 0.5  # back toward a limit that was already broken
 CREEP_M_S = 0.3  # below the floor: enough to hold position
-_HEIGHT_MARGIN_M = 0.5  # the autopilot's own height wanders by a few tenths
+HEIGHT_MARGIN_M = 0.5  # the autopilot's own height wanders by a few tenths
 _MARGIN_M = 0.25
 _OBSTACLE_MARGIN_M = 1.25
-_FENCE_MARGIN_M = 2.0  # a GNSS position wanders by a metre while the velocity reads zero
+FENCE_MARGIN_M = 2.0  # a GNSS position wanders by a metre while the velocity reads zero
 _SETTLE_S = 4.0
 _MAX_STEP_S = 0.1
 _CLIMB_SHARE = 0.7
@@ -120,7 +120,7 @@ class Envelope:
         """Leave a place where the aircraft should not be, gently, whatever was asked."""
         position, settings = around.position_ned_m, self._settings
         out_m = math.hypot(position[0], position[1])
-        if out_m > settings.fence_radius_m - _FENCE_MARGIN_M / 2:
+        if out_m > settings.fence_radius_m - FENCE_MARGIN_M / 2:
             outward = position[:2] / out_m
             if velocity[:2] @ outward > -RECOVERY_M_S:
                 velocity[:2] = -RECOVERY_M_S * outward
@@ -150,8 +150,8 @@ class Envelope:
     def _within_heights(self, velocity: Array, around: Surroundings, height_m: float) -> Array:
         """Flatten out toward the floor and the ceiling, so that level flight goes on."""
         north, east, down = velocity.tolist()
-        below_m = max(height_m - self._floor_m - _HEIGHT_MARGIN_M, 0.0)
-        above_m = max(self._settings.max_height_m - _HEIGHT_MARGIN_M - height_m, 0.0)
+        below_m = max(height_m - self._floor_m - HEIGHT_MARGIN_M, 0.0)
+        above_m = max(self._settings.max_height_m - HEIGHT_MARGIN_M - height_m, 0.0)
         # Ground that falls or rises along the way makes room in that direction.
         gain_m_s = (
             around.ground.height_m(around.position_ned_m + np.array([north, east, 0.0])) - height_m
@@ -204,7 +204,7 @@ class Envelope:
         free_m, cause = min(
             self._to_floor_or_ceiling(direction, around, height_m),
             (
-                _to_fence(direction, around, self._settings.fence_radius_m - _FENCE_MARGIN_M),
+                _to_fence(direction, around, self._settings.fence_radius_m - FENCE_MARGIN_M),
                 "fence",
             ),
             _to_sphere(direction, around),
@@ -216,8 +216,8 @@ class Envelope:
     ) -> tuple[float, str]:
         points = around.position_ned_m + _PROBES_M[:, None] * direction
         heights_m = around.ground.down_m(points[:, :2]) - points[:, 2]
-        lowest_m = min(self._floor_m + _HEIGHT_MARGIN_M, height_m) - 1e-6
-        highest_m = max(self._settings.max_height_m - _HEIGHT_MARGIN_M, height_m) + 1e-6
+        lowest_m = min(self._floor_m + HEIGHT_MARGIN_M, height_m) - 1e-6
+        highest_m = max(self._settings.max_height_m - HEIGHT_MARGIN_M, height_m) + 1e-6
         # Unmapped ground compares false, so that it counts as a wall.
         clear = (heights_m >= lowest_m) & (heights_m <= highest_m)
         first = int(np.argmin(clear[1:])) + 1

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from navblip_ros.geometry.frames import Array
+from navblip_ros.geometry.frames import Array, capped
 
 _USUAL_LAG_S = 0.7
 _MEMORY_S = 0.6  # any shorter, and cancelling the overrun would rock a slow aircraft
@@ -27,6 +27,5 @@ class Overrun:
     def update(self, asked_ned_m_s: Array, flown_ned_m_s: Array, step_s: float) -> None:
         asked_m_s, flown_m_s = complex(*asked_ned_m_s[:2]), complex(*flown_ned_m_s[:2])
         self._expected_m_s -= math.expm1(-step_s / _USUAL_LAG_S) * (asked_m_s - self._expected_m_s)
-        seen_m_s = flown_m_s - self._expected_m_s
-        seen_m_s *= _MOST_M_S / max(abs(seen_m_s), _MOST_M_S)
+        seen_m_s = capped(flown_m_s - self._expected_m_s, _MOST_M_S)
         self._overrun_m_s -= math.expm1(-step_s / _MEMORY_S) * (seen_m_s - self._overrun_m_s)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from navblip_ros.flight.envelope import HEIGHT_MARGIN_M
 from navblip_ros.flight.settings import FlightSettings
 from navblip_ros.geometry.camera import Intrinsics
 from navblip_ros.geometry.frames import Array
@@ -14,7 +15,6 @@ from navblip_ros.perception.tracks import Tracks
 from navblip_ros.state import GeoPoint
 
 _LOOK_AHEAD_S = np.linspace(0.0, 3.0, 7)[:, None]
-_HEADROOM_M = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class Situation:
         """The nearest level that is under the ceiling and clears the ground ahead."""
         ahead = self.position_ned_m[:2] + _LOOK_AHEAD_S * self.velocity_ned_m_s[:2]
         highest_ground_m = np.fmin.reduce(self.ground.down_m(ahead))
-        ceiling_m = self.position_ned_m[2] + self.height_m - settings.max_height_m + _HEADROOM_M
+        ceiling_m = self.position_ned_m[2] + self.height_m - settings.max_height_m + HEIGHT_MARGIN_M
         # A guessed rise is uneven, so it gets more room.
         clearance_m = (
-            settings.floor_m + _HEADROOM_M + self.floor_rise_m + min(self.floor_rise_m, 1.0)
+            settings.floor_m + HEIGHT_MARGIN_M + self.floor_rise_m + min(self.floor_rise_m, 1.0)
         )
         return float(min(max(down_m, ceiling_m), highest_ground_m - clearance_m))
 

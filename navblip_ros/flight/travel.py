@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from navblip_ros.flight.envelope import Braking
+from navblip_ros.flight.envelope import FENCE_MARGIN_M, Braking
 from navblip_ros.flight.settings import FlightSettings
 from navblip_ros.flight.situation import Goal, Intent, Situation
 from navblip_ros.geometry.frames import Array, wrap_rad
@@ -14,7 +14,7 @@ _ARRIVED_M = 1.5
 _ARRIVAL = Braking(lag_s=1.5, deceleration_m_s2=2.0)
 _LEAST_SPEED_M_S = 0.5
 _FACE_BEYOND_M = 5.0
-FENCE_ROOM_M = 3.0
+FENCE_ROOM_M = FENCE_MARGIN_M + 1.0
 
 
 def goal_over_ground(

@@ -23,6 +23,10 @@ def wrap_rad(angle_rad: float) -> float:
     return (angle_rad + math.pi) % math.tau - math.pi
 
 
+def capped(vector: complex, most: float) -> complex:
+    return vector if abs(vector) <= most else vector * most / abs(vector)
+
+
 def rotation_from_euler(roll_rad: float, pitch_rad: float, yaw_rad: float) -> Array:
     """Yaw, then pitch, then roll, as MAVLink's ATTITUDE has them."""
     cr, sr = math.cos(roll_rad), math.sin(roll_rad)

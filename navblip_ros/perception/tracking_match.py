@@ -43,15 +43,14 @@ def tints_of(colours_bgr: Array) -> Array:
 def match(expected: Spots, sigmas_px: Array, seen: Spots, unproven: Array) -> tuple[Array, Array]:
     """Indices into `expected` and `seen`. An expectation with NaN in it matches nothing."""
     rows, columns, costs = _candidates(expected, sigmas_px, seen, 1.0)
-    order = np.argsort(costs + _UNPROVEN_COST * unproven[rows], kind="stable")
-    chosen = order[_greedy(rows[order], columns[order])]
+    chosen = _greedy(rows, columns, costs + _UNPROVEN_COST * unproven[rows])
     return rows[chosen], columns[chosen]
 
 
 def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array, Array]:
     """The pairs that have no close rival, and the expectations that can no longer be told apart."""
     rows, columns, costs = _candidates(expected, sigmas_px, seen, _HIDDEN_TINT_WEIGHT)
-    chosen = _greedy(rows, columns)
+    chosen = _greedy(rows, columns, costs)
     row_limits = np.full(len(expected.kinds), -np.inf)
     column_limits = np.full(len(seen.kinds), -np.inf)
     row_limits[rows[chosen]] = column_limits[columns[chosen]] = costs[chosen] + _CLEAR_MARGIN
@@ -65,7 +64,7 @@ def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array,
 def _candidates(
     expected: Spots, sigmas_px: Array, seen: Spots, tint_weight: float
 ) -> tuple[Array, Array, Array]:
-    """The pairs that could be, likeliest first, and their costs."""
+    """The pairs that could be, and their costs."""
     rows, columns = _neighbours(expected.centres_px, GATE_SIGMAS * sigmas_px, seen.centres_px)
     offsets = expected.centres_px[rows] - seen.centres_px[columns]
     misfit = (offsets[:, 0] ** 2 + offsets[:, 1] ** 2) / sigmas_px[rows] ** 2
@@ -78,9 +77,8 @@ def _candidates(
     misfit += tint_weight * np.maximum((unlike * unlike).sum(axis=1) - _USUAL_TINT_MISFIT, 0)
     # Twice the negative log likelihood, so that a vague track cannot outbid a sharp one.
     costs = misfit + 4 * np.log(sigmas_px[rows])
-    order = np.argsort(costs, kind="stable")
-    order = order[misfit[order] < _MOST_MISFIT]
-    return rows[order], columns[order], costs[order]
+    fits = misfit < _MOST_MISFIT
+    return rows[fits], columns[fits], costs[fits]
 
 
 def _neighbours(centres_px: Array, reaches_px: Array, seen_px: Array) -> tuple[Array, Array]:
@@ -94,9 +92,9 @@ def _neighbours(centres_px: Array, reaches_px: Array, seen_px: Array) -> tuple[A
     return rows[near], order[places[near]]
 
 
-def _greedy(rows: Array, columns: Array) -> Array:
-    """Take, round by round, each pair that is the first left for both its row and its column."""
-    left = np.arange(len(rows))
+def _greedy(rows: Array, columns: Array, costs: Array) -> Array:
+    """Take, round by round, each pair that is the cheapest left for both its row and its column."""
+    left = np.argsort(costs, kind="stable")
     rounds = [left[:0]]
     while len(left):
         row, column = rows[left], columns[left]

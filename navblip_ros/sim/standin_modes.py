@@ -4,7 +4,8 @@ import cmath
 import math
 from dataclasses import dataclass, field
 
-from navblip_ros.sim.vehicle import Demand, Multirotor, capped, clamp
+from navblip_ros.geometry.frames import capped
+from navblip_ros.sim.vehicle import Demand, Multirotor, clamp
 
 _MANUAL_MODES = ("Position", "Altitude", "Stabilized")
 _OFFBOARD_LOSS_MODES = ("Position", "Altitude", "Stabilized", "Return", "Land", "Hold")

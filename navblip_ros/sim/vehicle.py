@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from navblip_ros.geometry.frames import Array, rotation_from_euler, wrap_rad
+from navblip_ros.geometry.frames import Array, capped, rotation_from_euler, wrap_rad
 
 GRAVITY_M_S2 = 9.81
 _MAX_STEP_S = 0.025
@@ -55,10 +55,6 @@ def _share(dt_s: float, lag_s: float) -> float:
 
 def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
-
-
-def capped(vector: complex, most: float) -> complex:
-    return vector if abs(vector) <= most else vector * most / abs(vector)
 
 
 class Multirotor:
