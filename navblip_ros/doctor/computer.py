@@ -4,6 +4,7 @@ import importlib.util
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from navblip_ros.metadata import Metadata
 from navblip_ros.model.backends import tensorrt_refusal
 from navblip_ros.perception.detector import Detector
 from navblip_ros.pilot import Pilot
+from navblip_ros.ros.priority import PRIORITY, make_urgent
 from navblip_ros.settings import Settings
 
 DISTROS = ("humble", "jazzy")
@@ -34,6 +36,17 @@ def check_ros() -> Finding:
     if distro not in DISTROS:
         return Finding("ROS distro", "warn", f"{distro} is untested", "use Humble or Jazzy")
     return Finding("ROS distro", "ok", distro)
+
+
+def check_priority() -> Finding:
+    with ThreadPoolExecutor(1) as trial:
+        if trial.submit(make_urgent).result():
+            return Finding("priority", "ok", "setpoints get real-time priority")
+    fix = (
+        f"set LimitRTPRIO={PRIORITY} in the systemd unit, rtprio in /etc/security/limits.conf, "
+        f"or start Docker with --ulimit rtprio={PRIORITY}"
+    )
+    return Finding("priority", "warn", "busy processes can delay the setpoints", fix)
 
 
 def check_gpu(settings: Settings) -> Finding:

@@ -28,7 +28,8 @@ _POLL_S = 0.02
 
 def examine(settings: Settings, namespace: str, seconds: float, wiggle: bool) -> Iterator[Finding]:
     ros = computer.check_ros()
-    yield from (ros, computer.check_gpu(settings), *computer.check_model(settings))
+    yield from (ros, computer.check_priority(), computer.check_gpu(settings))
+    yield from computer.check_model(settings)
     with ExitStack() as stack:
         vehicle = _Vehicle(settings, stack)
         eyes = _Eyes(settings, vehicle.telemetry, namespace, stack) if ros.level != "fail" else None

@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import time
@@ -6,6 +7,7 @@ import pytest
 from support.wiggle import LENS, uneven_yaw_rad, view
 
 from navblip_ros.cli.main import main
+from navblip_ros.doctor.computer import check_priority
 from navblip_ros.geometry.frames import rotation_from_euler
 from navblip_ros.messages import outputs
 from navblip_ros.messages.cdr import Header
@@ -23,6 +25,15 @@ def test_without_ros_it_says_so_and_checks_the_rest(monkeypatch, capsys):
         "FAIL +MAVLink link .*no-such-port.*\n +fix: ",
     ):
         assert re.search(line, said)
+
+
+def test_it_says_how_to_allow_real_time_priority(monkeypatch):
+    def forbidden(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "sched_setscheduler", forbidden)
+    finding = check_priority()
+    assert finding.level == "warn" and "LimitRTPRIO=10" in finding.fix
 
 
 @pytest.mark.ros

@@ -18,8 +18,10 @@ from sensor_msgs.msg import CompressedImage, Image
 from support.aircraft import LENS
 from vision_msgs.msg import Detection2DArray
 
+from navblip_ros.doctor.computer import check_priority
 from navblip_ros.geometry.camera import CameraPose
 from navblip_ros.messages.images import decode_image
+from navblip_ros.ros.priority import PRIORITY
 from navblip_ros.sim.render import render
 from navblip_ros.sim.scene import demo_scene
 
@@ -80,6 +82,20 @@ def test_it_detects_draws_takes_new_prompts_and_names_what_is_missing(tmp_path, 
 
             assert not probe.trigger("/navblip/engage").success
         wait_until(lambda: "silent" in warnings(health).get("/navblip: camera", ""), "silence")
+
+
+def test_only_the_threads_that_make_setpoints_get_real_time_priority(tmp_path, probe, picture):
+    found = probe.collect(Detection2DArray, "/navblip/detections")
+    camera = probe.node.create_publisher(Image, "/camera/image_raw", 1)
+    with (
+        launch(tmp_path, **OBSERVER) as launched,
+        repeating(lambda: camera.publish(probe.image(picture[0])), 0.1),
+    ):
+        wait_until(found.copy, "detections")
+        threads = launched.node_process().threads()
+        priorities = [os.sched_getparam(thread.id).sched_priority for thread in threads]
+    allowed = check_priority().level == "ok"
+    assert [each for each in priorities if each] == [PRIORITY] * 2 * allowed
 
 
 def test_frames_go_on_while_a_change_of_parameters_is_loading(tmp_path, probe, picture):
