@@ -1,4 +1,5 @@
-# The recipe of the shipped `nano`. Set DATA to the folder that holds the data sets.
+# The recipe of the shipped `nano`. Set DATA to the folder that holds the data sets, and first run
+# scripts/outline_people.py $DATA/train/coco-people runs/coco-people
 output: runs/nano
 steps: 76000
 decay_share: 0.8
@@ -98,7 +99,7 @@ sources:
     paste: 0.95
     magnify: 0.35
     background: {person: 1, car: 0.3, truck: 0.5, bus: 1, bicycle: 1, boat: 1}
-  - path: $DATA/train/coco-people
+  - path: runs/coco-people
     rate: 14
     view: ground
     zoom: [0.08, 1.3]
@@ -136,8 +137,17 @@ sources:
     metres_per_px: 0.02  # nearer than the truth, so that the ground stays sharp
     paste: 1
     background: {person: 1, car: 0.1, truck: 1, bus: 1, bicycle: 1, boat: 1}
+  - name: suburb-near
+    path: $DATA/train/ground
+    files: ["suburb*"]
+    rate: 9
+    view: overhead
+    zoom: [0.9, 2.2]
+    metres_per_px: 0.04  # as above
+    paste: 1
+    background: {person: 1, car: 0.1, truck: 0.1, bus: 0.1, bicycle: 1, boat: 1}
   - name: coco-people-near
-    path: $DATA/train/coco-people
+    path: runs/coco-people
     rate: 12
     view: ground
     zoom: [0.45, 1.3]

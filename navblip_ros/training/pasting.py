@@ -24,9 +24,11 @@ _FIGURE_SHARES = {
 }
 _VARIANTS = 6000  # of the commonest kinds of sticker together
 _HELD_OUT_VARIANT = 1_000_000
-_CUTOUT_SHARE = 0.45
+_CUTOUT_SHARE = 0.75
 _DECOY_SHARE = 0.42
-_DAPPLED_SHARE = 0.2
+_LONE_SHADOW_SHARE = 0.25  # of the decoys cut from photos
+_DAPPLED_SHARE = 0.12  # before pasting, and as many again after
+_DARKEST_UNDER, _DARKEST_OVER = 0.85, 0.7  # what stands in the shade must still show
 _ROOMY_M_PER_PX = 0.04
 _MOST_COVERED = 0.35
 _LEAST_CONTRAST = 30
@@ -70,7 +72,7 @@ class Paster:
         roughness = cv2.resize(edges, scales.shape[::-1], interpolation=cv2.INTER_AREA)
         look = _Look.random(rng)
         if rng.random() < _DAPPLED_SHARE:
-            _dapple(rng, crop.image_bgr)
+            _dapple(rng, crop.image_bgr, _DARKEST_UNDER)
         # There is room for more of them when they are small.
         room = min(max(np.nanmedian(scales) / _ROOMY_M_PER_PX, 1.0), 2.0)
         for _ in range(math.ceil((scales.size + 6) / 36 * room * rng.uniform(4, 10))):
@@ -80,6 +82,8 @@ class Paster:
             px_per_m = math.exp(rng.normal(0, 0.08)) / scales[cell[1], cell[0]]
             spot = (cell + rng.random(2)) * CELL_PX
             self._paste_group(rng, crop, spot, px_per_m, band, look)
+        if rng.random() < _DAPPLED_SHARE:
+            _dapple(rng, crop.image_bgr, _DARKEST_OVER)
 
     def _paste_group(
         self,
@@ -113,14 +117,15 @@ class Paster:
             return clutter(octave, int(rng.integers(800)))
         length_m = float(rng.choice([0.6, 1.0, 1.6, 3.0 if octave < 6 else 0.4]))
         decoy = self.decoys[rng.integers(len(self.decoys))]
-        return cut_out(decoy, length_m, octave, int(rng.integers(3)))
+        sticker = cut_out(decoy, length_m, octave, int(rng.integers(3)))
+        return sticker.as_shadow(rng) if rng.random() < _LONE_SHADOW_SHARE else sticker
 
     def _sticker(
         self, rng: np.random.Generator, label: str, index: int, band: int, octave: int
     ) -> Sticker:
         cutouts = self.cutouts.get(index, [])
         # A handful of cut-outs would be learnt by heart.
-        if band < 4 and rng.random() < _CUTOUT_SHARE * min(len(cutouts) / 100, 1):
+        if band < 4 and rng.random() < _CUTOUT_SHARE * min(len(cutouts) / 300, 1):
             cutout = cutouts[rng.integers(len(cutouts))]
             return cut_out(cutout, typical_size_m(label), octave, int(rng.integers(12)))
         variants = int(_VARIANTS * _FIGURE_SHARES[label]) // (5 if octave < 6 else 25)
@@ -129,7 +134,7 @@ class Paster:
         )
 
 
-def _dapple(rng: np.random.Generator, image_bgr: Array) -> None:
+def _dapple(rng: np.random.Generator, image_bgr: Array, darkest: float) -> None:
     """The broken shade of trees, whose dark blots are easily taken for people."""
     size = image_bgr.shape[1::-1]
     coarse, fine = (
@@ -139,7 +144,7 @@ def _dapple(rng: np.random.Generator, image_bgr: Array) -> None:
         for cells in (rng.integers(3, 9), rng.integers(14, 48))
     )
     shade = np.clip(4 * (coarse + 0.7 * fine - rng.uniform(0.4, 1.4)), 0, 1)
-    light = cv2.convertScaleAbs(1 - rng.uniform(0.45, 0.85) * shade, alpha=255)
+    light = cv2.convertScaleAbs(1 - rng.uniform(0.45, darkest) * shade, alpha=255)
     image_bgr[:] = cv2.multiply(image_bgr, cv2.cvtColor(light, cv2.COLOR_GRAY2BGR), scale=1 / 255)
 
 

@@ -149,4 +149,7 @@ def _collect_cutouts(
         for index in range(len(sample.outlines)):
             if flags[index] and (cutout := Cutout(sample, index)).usable:
                 kind = int(class_of[sample.classes[index]])
-                (paster.decoys if kind == LEFT_OUT else paster.cutouts[kind]).append(cutout)
+                if kind == LEFT_OUT:
+                    paster.decoys.append(cutout)
+                elif cutout.slender or not is_person(paster.classes.names[kind]):
+                    paster.cutouts[kind].append(cutout)

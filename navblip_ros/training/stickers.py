@@ -1,7 +1,7 @@
 """Objects ready to paste, with their shadows: drawn figures, and cut-outs from photos."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -13,15 +13,18 @@ from navblip_ros.sim.figures import LABELS, make_figure, place_at_pixel
 from navblip_ros.sim.shapes import Sun
 from navblip_ros.sim.sprites import paint, paint_shadow
 from navblip_ros.sim.textures import PROP_VARIANTS, prop_levels
-from navblip_ros.training.crop import log_uniform
+from navblip_ros.training.clothes import redressed
 from navblip_ros.training.photos import pixels
 
 VIEW_BAND_DEG = 15
-_LEAST_CUTOUT_PX = 36
+_LEAST_CUTOUT_PX = (6, 36)  # the shorter side and the longer
 _LEAST_FILL = 0.25
+_MOST_BULK = 0.29  # a whole person covers about a fifth of their height squared
 _BARK_BGR = (45, 70, 100)
 # A camera's tone curve can make a shadow as dark as the clothes that cast it.
 _DARKEST_SHADOW = 0.88
+_LONGEST_SHADOW = 1.4  # of the height
+_LEAN_DEG = 9  # away from the middle of a wide lens, upright things lean
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Sticker:
     bgra: Array  # uint8, the colour already multiplied by alpha
     box_xyxy: Array
     px_per_m: float
+
+    def as_shadow(self, rng: np.random.Generator) -> "Sticker":
+        """Its shape alone, as cast by the aircraft or by something out of the picture."""
+        darkness = (0, 0, 0, rng.uniform(0.35, _DARKEST_SHADOW))
+        return replace(self, bgra=cv2.multiply(self.bgra, darkness))
 
 
 @lru_cache(30000)
@@ -75,9 +83,19 @@ class Cutout:
         box, outline = self.sample.boxes_xyxy[self.index], self.sample.outlines[self.index]
         size = box[2:] - box[:2]
         margins = *box[:2], self.sample.width_px - box[2], self.sample.height_px - box[3]
-        if len(outline) != 1 or size.max() < _LEAST_CUTOUT_PX or min(margins) < 2:
+        if len(outline) != 1 or (np.sort(size) < _LEAST_CUTOUT_PX).any() or min(margins) < 2:
             return False
-        return bool(cv2.contourArea(outline[0].astype(np.float32)) > _LEAST_FILL * size.prod())
+        return bool(self._area_px > _LEAST_FILL * size.prod())
+
+    @property
+    def slender(self) -> bool:
+        """As a whole person is, and a bust is not."""
+        _, top, _, bottom = self.sample.boxes_xyxy[self.index]
+        return bool(self._area_px < _MOST_BULK * (bottom - top) ** 2)
+
+    @property
+    def _area_px(self) -> float:
+        return cv2.contourArea(self.sample.outlines[self.index][0].astype(np.float32))
 
 
 @lru_cache(20000)
@@ -89,20 +107,8 @@ def cut_out(cutout: Cutout, length_m: float, octave: int, variant: int) -> Stick
     mask = np.zeros(colour.shape[:2], np.uint8)
     cv2.fillPoly(mask, [np.rint(outline - 0.5).astype(np.int32)], (255,))
     rng = np.random.default_rng([left, top, octave, variant])
-    whole = cv2.cvtColor(_redressed(rng, colour), cv2.COLOR_BGR2BGRA) * (mask[..., None] > 0)
+    whole = cv2.cvtColor(redressed(rng, colour), cv2.COLOR_BGR2BGRA) * (mask[..., None] > 0)
     return _set_down(rng, whole, length_m, octave)
-
-
-def _redressed(rng: np.random.Generator, image_bgr: Array) -> Array:
-    """Other colours above the waist and below it, since there are only a few hundred outlines."""
-    parts = np.split(image_bgr, (len(image_bgr) * np.array([0.15, 0.52])).astype(int))
-    for index in 1, 2:
-        if rng.random() < 0.6 and parts[index].size:
-            dye = np.eye(3)[rng.permutation(3)] * np.exp(rng.normal(0, 0.12, 3))
-            lift = rng.uniform(30, 110) * (rng.random() < 0.25)
-            matrix = np.column_stack([dye * log_uniform(rng, 0.3, 1.4), np.full(3, lift)])
-            parts[index] = cv2.transform(parts[index], matrix)
-    return np.concatenate(parts)
 
 
 @lru_cache(5000)
@@ -134,21 +140,21 @@ def _set_down(rng: np.random.Generator, whole: Array, length_m: float, octave: i
     squash = 1.0 if lying else rng.uniform(0.6, 1.0)
     size = np.maximum(np.rint(np.array(whole.shape[1::-1]) * (zoom, zoom * squash)), 2).astype(int)
     small = cv2.resize(whole, tuple(size.tolist()), interpolation=cv2.INTER_AREA)
-    side = int(size.max() * 2.2) + 2
+    azimuth_rad, reach = rng.uniform(0, math.tau), rng.uniform(0.25, _LONGEST_SHADOW)
+    side = int(size.max() * 2.2 * max(reach, 1)) + 2
     foot = np.array([size[0] / 2, size[1] * (0.5 if lying else 0.97)])
 
     def laid(layer: Array, linear: Array) -> Array:
         matrix = np.column_stack([linear, side / 2 - linear @ foot])
         return cv2.warpAffine(layer, matrix, (side, side))
 
-    turn_deg = rng.uniform(0, 360) if lying else rng.normal(0, 5)
+    turn_deg = rng.uniform(0, 360) if lying else rng.normal(0, _LEAN_DEG)
     bgra = laid(small, cv2.getRotationMatrix2D((0, 0), turn_deg, 1)[:, :2])
     x, y, width, height = cv2.boundingRect((bgra[..., 3] > bgra[..., 3].max() // 3).view(np.uint8))
     if not lying and rng.random() < 0.75:
-        azimuth_rad, reach = rng.uniform(0, math.tau), rng.uniform(0.25, 1.0)
         cos, sin = math.cos(azimuth_rad), math.sin(azimuth_rad)
         flat = np.array([[cos, reach * sin], [-0.7 * sin, 0.7 * reach * cos]])
-        shadow = laid(small[..., 3].copy(), flat) * rng.uniform(0.3, _DARKEST_SHADOW)
+        shadow = laid(small[..., 3].copy(), flat) * rng.triangular(0.25, 0.75, _DARKEST_SHADOW)
         bgra[..., 3] += (shadow * (1 - bgra[..., 3] / 255)).astype(np.uint8)
     left, top, across, down = cv2.boundingRect(bgra[..., 3].copy())
     tight = np.array([x - left, y - top, x - left + width, y - top + height], np.float32)

@@ -1,5 +1,7 @@
+import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from navblip_ros.metadata import Metadata  # noqa: E402
 from navblip_ros.schema import checked  # noqa: E402
 from navblip_ros.training.augment import in_weather  # noqa: E402
 from navblip_ros.training.batch import collate  # noqa: E402
+from navblip_ros.training.clothes import redressed  # noqa: E402
 from navblip_ros.training.config import TrainConfig  # noqa: E402
 from navblip_ros.training.crop import Crop  # noqa: E402
 from navblip_ros.training.mix import Batches  # noqa: E402
@@ -81,6 +84,36 @@ def test_pasted_people_have_the_size_that_the_scale_gives():
                 assert (crop.image_bgr[top:bottom, left:right] != 128).mean() > 0.2
                 heights_m.append((bottom - top) * metres_per_px)
         assert np.median(heights_m) == pytest.approx(1.55, abs=0.25)
+
+
+def test_whole_people_are_cut_out_and_busts_are_not(tmp_path):
+    (tmp_path / "images").mkdir()
+    cv2.imwrite(str(tmp_path / "images" / "a.png"), np.full((200, 200, 3), 90, np.uint8))
+    people = [
+        {
+            "id": x,
+            "image_id": 0,
+            "category_id": 1,
+            "bbox": [x, 20, width, 100],
+            "segmentation": [[x, 20, x + width, 20, x + width, 120, x, 120]],
+        }
+        for x, width in ((10, 22), (100, 60))
+    ]
+    image = {"id": 0, "file_name": "a.png", "width": 200, "height": 200}
+    coco = {"images": [image], "annotations": people, "categories": [{"id": 1, "name": "person"}]}
+    (tmp_path / "annotations.json").write_text(json.dumps(coco))
+    paster = load_mix(config_of({"path": str(tmp_path), "view": "ground"})).training[0].paster
+    assert [cutout.index for cutout in paster.cutouts[0]] == [0]
+
+
+def test_new_clothes_leave_the_head_alone_and_only_some_tops_have_a_pattern():
+    person = np.full((100, 30, 3), 90, np.uint8)
+    dressed = np.array([redressed(np.random.default_rng(seed), person) for seed in range(200)])
+    assert (dressed[:, :15] == 90).all()
+    assert (dressed[:, 15:52].std(axis=(1, 2)).max(axis=1) > 5).mean() == pytest.approx(
+        0.22, abs=0.08
+    )
+    assert not dressed[:, 52:].std(axis=(1, 2)).any()
 
 
 def test_added_weather_carries_its_labels():
