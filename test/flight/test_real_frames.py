@@ -51,7 +51,7 @@ class Footage:
         (10, True, False),
         (20, False, False),
         (20, True, False),
-        pytest.param(10, False, True, marks=pytest.mark.xfail(reason="the lock strays with nano")),
+        (10, False, True),
     ],
 )
 def test_the_setpoints_turn_toward_the_person(shared_data, height_m, mirrored, real):
