@@ -13,6 +13,6 @@ def make_urgent() -> bool:
     """
     try:
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY))
-    except PermissionError:
+    except OSError:
         return False
     return True
