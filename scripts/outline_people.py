@@ -6,7 +6,6 @@ Training cuts outlined people out and pastes them on ground seen from above.
 """
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ import torch
 from tqdm import tqdm
 from transformers import SamModel, SamProcessor
 
-from navblip_ros.files import write_json
+from navblip_ros.files import read_json, write_json
 from navblip_ros.geometry.frames import Array
 from navblip_ros.perception.boxes import iou
 from navblip_ros.perception.photos import read_image
@@ -81,7 +80,7 @@ def main() -> None:
     parser.add_argument("dataset", type=Path, help="a folder with images/ and annotations.json")
     parser.add_argument("output", type=Path, help="a new folder")
     options = parser.parse_args()
-    coco = json.loads((options.dataset / "annotations.json").read_bytes())
+    coco = read_json(options.dataset / "annotations.json")
     options.output.mkdir(parents=True)
     (options.output / "images").symlink_to((options.dataset / "images").resolve())
     paths = {
