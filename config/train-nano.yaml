@@ -131,7 +131,7 @@ sources:
   - name: park-near
     path: $DATA/train/ground
     files: ["brighton*"]
-    rate: 11
+    rate: 15
     view: overhead
     zoom: [0.55, 1.5]
     metres_per_px: 0.02  # nearer than the truth, so that the ground stays sharp
@@ -140,7 +140,7 @@ sources:
   - name: suburb-near
     path: $DATA/train/ground
     files: ["suburb*"]
-    rate: 9
+    rate: 12
     view: overhead
     zoom: [0.9, 2.2]
     metres_per_px: 0.04  # as above

@@ -1,6 +1,7 @@
 """Other clothes for the people that are pasted, since there are only a few hundred of them."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -9,24 +10,39 @@ from navblip_ros.geometry.frames import Array
 from navblip_ros.training.crop import log_uniform
 
 # Shares of a standing person's height, from the top.
-_NECK, _WAIST = 0.15, 0.52
+_NECK, _WAIST, _KNEE = 0.15, 0.52, 0.72
+_SHORTS_SHARE = 0.2
+_SKIN_BGR = np.array([0.62, 0.74, 1.0])
 _PATTERNED_SHARE = 0.22
 
 
-def redressed(rng: np.random.Generator, person_bgr: Array) -> Array:
-    """Other colours above the waist and below it, and sometimes a pattern."""
-    head, *clothed = np.split(person_bgr, (len(person_bgr) * np.array([_NECK, _WAIST])).astype(int))
-    top, bottom = (_dyed(rng, part) if rng.random() < 0.6 else part for part in clothed)
+def redressed(rng: np.random.Generator, person_bgr: Array, mask: Array) -> Array:
+    """Other colours above the waist and below it, and sometimes a pattern or bare shins."""
+    rows = (len(person_bgr) * np.array([_NECK, _WAIST, _KNEE])).astype(int)
+    parts, masks = np.split(person_bgr, rows), np.split(mask, rows)
+    for members in [1], [2, 3]:
+        if rng.random() < 0.75:
+            dye = _dye(rng, cv2.mean(parts[members[0]], masks[members[0]])[:3])
+            for index in members:
+                parts[index] = cv2.transform(parts[index], dye)
     if rng.random() < _PATTERNED_SHARE:
-        top = _patterned(rng, top)
-    return np.concatenate([head, top, bottom])
+        parts[1] = _patterned(rng, parts[1])
+    if rng.random() < _SHORTS_SHARE:
+        usual_bgr, skin_bgr = cv2.mean(parts[3], masks[3])[:3], _SKIN_BGR * rng.uniform(80, 230)
+        parts[3] = cv2.transform(parts[3], _recolouring(0.5 * np.eye(3), usual_bgr, skin_bgr))
+    return np.concatenate(parts)
 
 
-def _dyed(rng: np.random.Generator, cloth_bgr: Array) -> Array:
-    dye = np.eye(3)[rng.permutation(3)] * np.exp(rng.normal(0, 0.12, 3))
-    lift = rng.uniform(30, 110) * (rng.random() < 0.25)
-    matrix = np.column_stack([dye * log_uniform(rng, 0.3, 1.4), np.full(3, lift)])
-    return cv2.transform(cloth_bgr, matrix)
+def _dye(rng: np.random.Generator, usual_bgr: Sequence[float]) -> Array:
+    """Many are photographed nearly black, and as they are would teach that shadows are people."""
+    folds = np.eye(3) * log_uniform(rng, 0.6, 1.5)
+    hue = np.exp(rng.normal(0, rng.choice([0.05, 0.15, 0.5]), 3))
+    return _recolouring(folds, usual_bgr, rng.uniform(4.5, 15.5) ** 2 * hue / hue.max())
+
+
+def _recolouring(folds: Array, usual_bgr: Sequence[float], wanted_bgr: Array) -> Array:
+    """A (3, 4) matrix that moves the mean colour and keeps what differs from it."""
+    return np.column_stack([folds, wanted_bgr - folds @ usual_bgr])
 
 
 def _patterned(rng: np.random.Generator, cloth_bgr: Array) -> Array:

@@ -11,7 +11,7 @@ from navblip_ros.training.augment import BAD_WEATHERS, blurred, in_weather, othe
 from navblip_ros.training.batch import Batch, collate
 from navblip_ros.training.config import SourceConfig, TrainConfig
 from navblip_ros.training.crop import Classes, Crop
-from navblip_ros.training.pasting import Paster
+from navblip_ros.training.pasting import Paster, roughness_of
 from navblip_ros.training.photos import Photos
 from navblip_ros.training.rendered import Rendered
 
@@ -35,6 +35,9 @@ class Source:
             made = side_px, side_px
         crop = self.pictures.crop(rng, made)
         pasted = rng.random() < self.config.paste
+        if pasted and not len(crop.classes):
+            # Most unlabelled ground is treetops, where nobody walks.
+            crop = min(crop, self.pictures.crop(rng, made), key=lambda c: roughness_of(c).mean())
         if pasted:
             self.paster.paste(rng, crop, keep_view=self.config.view == "oblique")
         if pasted or not plain:

@@ -11,7 +11,15 @@ from navblip_ros.model.graph import CELL_PX
 from navblip_ros.model.phrases import typical_size_m
 from navblip_ros.perception.boxes import area, intersection
 from navblip_ros.training.crop import Classes, Crop, log_uniform
-from navblip_ros.training.stickers import VIEW_BAND_DEG, Cutout, Sticker, clutter, cut_out, drawn
+from navblip_ros.training.stickers import (
+    UPRIGHT_BANDS,
+    VIEW_BAND_DEG,
+    Cutout,
+    Sticker,
+    clutter,
+    cut_out,
+    drawn,
+)
 
 _FIGURE_SHARES = {
     "person": 0.7,
@@ -62,14 +70,13 @@ class Paster:
 
     def paste(self, rng: np.random.Generator, crop: Crop, *, keep_view: bool) -> None:
         if not keep_view or crop.metadata.view_angle_deg is None:
-            crop.metadata = replace(crop.metadata, view_angle_deg=rng.uniform(15, 90))
+            # Mostly shallow, since only those views can show real people.
+            crop.metadata = replace(crop.metadata, view_angle_deg=15 + 75 * rng.random() ** 1.4)
         band = int(np.clip(crop.metadata.view_angle_deg or 0, 15, 89.9) // VIEW_BAND_DEG)
         unknown_scale = not np.isfinite(crop.metres_per_px).any()
-        scales = np.where(unknown_scale, log_uniform(rng, 0.02, 0.12), crop.metres_per_px)
+        scales = np.where(unknown_scale, log_uniform(rng, 0.016, 0.1), crop.metres_per_px)
         cells = np.argwhere(np.isfinite(scales))[:, ::-1]
-        grey = cv2.cvtColor(crop.image_bgr, cv2.COLOR_BGR2GRAY)
-        edges = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
-        roughness = cv2.resize(edges, scales.shape[::-1], interpolation=cv2.INTER_AREA)
+        roughness = roughness_of(crop)
         look = _Look.random(rng)
         if rng.random() < _DAPPLED_SHARE:
             _dapple(rng, crop.image_bgr, _DARKEST_UNDER)
@@ -96,7 +103,7 @@ class Paster:
     ) -> None:
         octave = int(np.clip(math.ceil(math.log2(px_per_m) - 0.15), 2, 7))
         if rng.random() < _DECOY_SHARE:
-            _stick(crop, self._decoy(rng, octave), spot, px_per_m, False, look)
+            _stick(crop, self._decoy(rng, band, octave), spot, px_per_m, False, look)
             return
         label = str(rng.choice(list(_FIGURE_SHARES), p=list(_FIGURE_SHARES.values())))
         index, size_m = self.classes.find(label), typical_size_m(label)
@@ -112,12 +119,13 @@ class Paster:
                 crop.add(self.classes.as_labelled(box[None], classes), classes, np.array([faint]))
             spot = spot + step * (0.6 if label == "person" else 1) * rng.uniform(0.6, 1.4, 2)
 
-    def _decoy(self, rng: np.random.Generator, octave: int) -> Sticker:
+    def _decoy(self, rng: np.random.Generator, band: int, octave: int) -> Sticker:
         if not self.decoys or rng.random() < 0.55:
             return clutter(octave, int(rng.integers(800)))
         length_m = float(rng.choice([0.6, 1.0, 1.6, 3.0 if octave < 6 else 0.4]))
         decoy = self.decoys[rng.integers(len(self.decoys))]
-        sticker = cut_out(decoy, length_m, octave, int(rng.integers(3)))
+        band = min(band, UPRIGHT_BANDS - 1)
+        sticker = cut_out(decoy, length_m, band, octave, int(rng.integers(2)))
         return sticker.as_shadow(rng) if rng.random() < _LONE_SHADOW_SHARE else sticker
 
     def _sticker(
@@ -125,25 +133,34 @@ class Paster:
     ) -> Sticker:
         cutouts = self.cutouts.get(index, [])
         # A handful of cut-outs would be learnt by heart.
-        if band < 4 and rng.random() < _CUTOUT_SHARE * min(len(cutouts) / 300, 1):
+        if band < UPRIGHT_BANDS and rng.random() < _CUTOUT_SHARE * min(len(cutouts) / 300, 1):
             cutout = cutouts[rng.integers(len(cutouts))]
-            return cut_out(cutout, typical_size_m(label), octave, int(rng.integers(12)))
+            # Small ones show too little to be worth many variants.
+            variant = int(rng.integers(3 if octave < 5 else 16))
+            return cut_out(cutout, typical_size_m(label), band, octave, variant)
         variants = int(_VARIANTS * _FIGURE_SHARES[label]) // (5 if octave < 6 else 25)
         return drawn(
             label, band, octave, _HELD_OUT_VARIANT * self.held_out + rng.integers(variants)
         )
 
 
+def roughness_of(crop: Crop) -> Array:
+    """For each cell: high in foliage and rubble, low on paths and lawns."""
+    grey = cv2.cvtColor(crop.image_bgr, cv2.COLOR_BGR2GRAY)
+    edges = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
+    return cv2.resize(edges, crop.metres_per_px.shape[::-1], interpolation=cv2.INTER_AREA)
+
+
 def _dapple(rng: np.random.Generator, image_bgr: Array, darkest: float) -> None:
     """The broken shade of trees, whose dark blots are easily taken for people."""
     size = image_bgr.shape[1::-1]
-    coarse, fine = (
-        cv2.resize(
-            rng.standard_normal((cells, cells), np.float32), size, interpolation=cv2.INTER_CUBIC
-        )
-        for cells in (rng.integers(3, 9), rng.integers(14, 48))
+    # Crowns, boughs and leaves, squashed as the ground is.
+    squash, cells = rng.uniform(1, 2), rng.uniform(2.5, 6) * np.array([1, 3, 8, 16])
+    crowns, boughs, twigs, leaves = (
+        cv2.resize(rng.standard_normal((int(n * squash), int(n)), np.float32), size) for n in cells
     )
-    shade = np.clip(4 * (coarse + 0.7 * fine - rng.uniform(0.4, 1.4)), 0, 1)
+    cover = crowns + 0.6 * boughs + rng.uniform(0.3, 0.7) * (twigs + 0.7 * leaves)
+    shade = np.clip(rng.uniform(1.5, 4) * (cover - rng.uniform(-0.4, 0.7)), 0, 1)
     light = cv2.convertScaleAbs(1 - rng.uniform(0.45, darkest) * shade, alpha=255)
     image_bgr[:] = cv2.multiply(image_bgr, cv2.cvtColor(light, cv2.COLOR_GRAY2BGR), scale=1 / 255)
 
@@ -171,7 +188,10 @@ def _stick(
     if left >= right or top >= bottom or hides.any():
         return None
     under = crop.image_bgr[top:bottom, left:right]
-    if cv2.meanStdDev(under)[1][1] > np.interp(max(box[2:] - box[:2]), _FIGURE_PX, _MOST_SPREAD):
+    x0, y0, x1, y1 = np.maximum(box - (left + 2, top + 2, left - 3, top - 3), 0).astype(int)
+    body = np.s_[y0:y1, x0:x1]
+    most_spread = np.interp(max(box[2:] - box[:2]), _FIGURE_PX, _MOST_SPREAD)
+    if under[body].size and cv2.meanStdDev(under[body])[1][1] > most_spread:
         return None
     bgra = cv2.resize(sticker.bgra, tuple(size.tolist()))
     bgra = cv2.transform(cv2.flip(bgra, 1) if mirrored else bgra, look.tone)
@@ -182,6 +202,6 @@ def _stick(
     over = cv2.add(
         cv2.multiply(under, clear, scale=1 / 255), cv2.cvtColor(bgra, cv2.COLOR_BGRA2BGR)
     )
-    faint = cv2.norm(over, under, cv2.NORM_INF) < _LEAST_CONTRAST
+    faint = not (cv2.absdiff(over, under)[body] >= _LEAST_CONTRAST).any()
     under[:] = over
     return box, faint

@@ -62,7 +62,7 @@ def _sources(
     held_out: bool,
 ) -> tuple[Source, ...]:
     paster = Paster(classes, defaultdict(list), [], held_out)
-    sources = []
+    sources, cut_from = [], set()
     for config, dataset in zip(configs, datasets, strict=True):
         if dataset is None:
             sources.append(Source(config, Rendered(classes, held_out), paster))
@@ -72,7 +72,8 @@ def _sources(
         if not samples and config.validation:
             raise InputError(f"{config.title}: `validation` matches none of its images")
         whole = [_whole(sample, dataset.names, config) for sample in samples]
-        if config.view == "ground":
+        if config.view == "ground" and (config.path, *config.files) not in cut_from:
+            cut_from.add((config.path, *config.files))
             _collect_cutouts(samples, whole, class_of, paster)
         if samples:
             pairs = zip(samples, whole, strict=True)

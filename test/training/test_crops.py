@@ -18,6 +18,7 @@ from navblip_ros.training.config import TrainConfig  # noqa: E402
 from navblip_ros.training.crop import Crop  # noqa: E402
 from navblip_ros.training.mix import Batches  # noqa: E402
 from navblip_ros.training.sources import load_mix  # noqa: E402
+from navblip_ros.training.stickers import cut_out  # noqa: E402
 
 
 def config_of(*sources, **more):
@@ -86,34 +87,64 @@ def test_pasted_people_have_the_size_that_the_scale_gives():
         assert np.median(heights_m) == pytest.approx(1.55, abs=0.25)
 
 
-def test_whole_people_are_cut_out_and_busts_are_not(tmp_path):
-    (tmp_path / "images").mkdir()
-    cv2.imwrite(str(tmp_path / "images" / "a.png"), np.full((200, 200, 3), 90, np.uint8))
-    people = [
-        {
-            "id": x,
-            "image_id": 0,
-            "category_id": 1,
-            "bbox": [x, 20, width, 100],
-            "segmentation": [[x, 20, x + width, 20, x + width, 120, x, 120]],
+def people_photo(folder, *head_and_body_widths):
+    """A source of grey people 100 pixels tall."""
+    (folder / "images").mkdir()
+    cv2.imwrite(str(folder / "images" / "a.png"), np.full((200, 400, 3), 90, np.uint8))
+    people = []
+    for index, (head, body) in enumerate(head_and_body_widths):
+        x = 10 + 100 * index
+        outline = np.array([(0, 0), (head, 0), (head, 15), (body, 15), (body, 100), (0, 100)])
+        shape = {
+            "bbox": [x, 20, body, 100],
+            "segmentation": [np.add(outline, (x, 20)).ravel().tolist()],
         }
-        for x, width in ((10, 22), (100, 60))
-    ]
-    image = {"id": 0, "file_name": "a.png", "width": 200, "height": 200}
+        people.append({"id": x, "image_id": 0, "category_id": 1, **shape})
+    image = {"id": 0, "file_name": "a.png", "width": 400, "height": 200}
     coco = {"images": [image], "annotations": people, "categories": [{"id": 1, "name": "person"}]}
-    (tmp_path / "annotations.json").write_text(json.dumps(coco))
-    paster = load_mix(config_of({"path": str(tmp_path), "view": "ground"})).training[0].paster
+    (folder / "annotations.json").write_text(json.dumps(coco))
+    return {"path": str(folder), "view": "ground"}
+
+
+def test_whole_people_are_cut_out_once_and_busts_and_limbs_are_not(tmp_path):
+    source = people_photo(tmp_path, (12, 22), (12, 60), (22, 22))
+    paster = load_mix(config_of(source, source | {"name": "again"})).training[0].paster
     assert [cutout.index for cutout in paster.cutouts[0]] == [0]
 
 
-def test_new_clothes_leave_the_head_alone_and_only_some_tops_have_a_pattern():
-    person = np.full((100, 30, 3), 90, np.uint8)
-    dressed = np.array([redressed(np.random.default_rng(seed), person) for seed in range(200)])
-    assert (dressed[:, :15] == 90).all()
-    assert (dressed[:, 15:52].std(axis=(1, 2)).max(axis=1) > 5).mean() == pytest.approx(
-        0.22, abs=0.08
+def test_a_steeper_view_shortens_the_body_and_not_its_shadow(tmp_path):
+    paster = load_mix(config_of(people_photo(tmp_path, (12, 22)))).training[0].paster
+
+    def heights_m(view_band):
+        """Of the usual body, and of the longest shadows that fall toward the camera."""
+        made = [cut_out(paster.cutouts[0][0], 1.7, view_band, 6, n) for n in range(150)]
+        bodies_px = [each.box_xyxy[3] - each.box_xyxy[1] for each in made]
+        shadows_px = [len(each.bgra) - each.box_xyxy[3] for each in made]
+        return np.median(bodies_px) / 64, np.quantile(shadows_px, 0.95) / 64
+
+    (shallow_body_m, shallow_shadow_m), (steep_body_m, steep_shadow_m) = map(heights_m, (1, 3))
+    assert (shallow_body_m, steep_body_m) == pytest.approx((1.67, 1.25), abs=0.1)
+    assert steep_shadow_m > max(1.3 * shallow_shadow_m, steep_body_m)
+
+
+def dressed(level):
+    person, mask = np.full((100, 30, 3), level, np.uint8), np.ones((100, 30), np.uint8)
+    return np.array([redressed(np.random.default_rng(seed), person, mask) for seed in range(200)])
+
+
+def test_new_clothes_leave_the_head_alone_and_only_some_have_a_pattern_or_shorts():
+    people = dressed(90)
+    assert (people[:, :15] == 90).all()
+    patterned, in_shorts = (
+        (people[:, rows].std(axis=(1, 2)).max(axis=1) > 5).mean()
+        for rows in (slice(15, 52), slice(52, 100))
     )
-    assert not dressed[:, 52:].std(axis=(1, 2)).any()
+    assert (patterned, in_shorts) == pytest.approx((0.22, 0.2), abs=0.08)
+    assert not people[:, 52:72].std(axis=(1, 2)).any()
+
+
+def test_few_who_were_photographed_black_stay_as_dark_as_a_shadow():
+    assert 0.02 < (dressed(10)[:, 15:].max(axis=(1, 2, 3)) < 40).mean() < 0.15
 
 
 def test_added_weather_carries_its_labels():
