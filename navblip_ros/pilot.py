@@ -90,13 +90,14 @@ class Pilot:
 
     def absorb(self, percept: Percept, now_s: float) -> FrameResult:
         track_ids, tracks, sight = self._mapper.absorb(percept, self.target_id, now_s)
+        detections, track_ids = percept.detections.vouched_for(track_ids)
         if sight is not None and (sight.camera.height_m or 0.0) >= MIN_ENGAGE_HEIGHT_M:
             threshold = self.detector.least_score
             image_bgr, searching = percept.frame.image_bgr, self.mission.searching
             for event in self.finds.update(tracks, image_bgr, threshold, near_only=searching):
                 self._notices.tell(event)
-            self.mission.note_seen(sight, percept.detections)
-        return FrameResult(percept.frame.stamp_s, percept.detections, track_ids, tracks)
+            self.mission.note_seen(sight, detections)
+        return FrameResult(percept.frame.stamp_s, detections, track_ids, tracks)
 
     def on_perception_error(self, text: str, now_s: float) -> None:
         self._mapper.watch.on_error(text)

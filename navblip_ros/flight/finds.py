@@ -103,7 +103,7 @@ class Finds:
         judged_m2 = np.fromiter(map(self._judged_m2.get, ids, [math.inf] * len(ids)), float)
         variances_m2 = rows["bias"][:, 0, 0] + rows["bias"][:, 1, 1]
         due = (rows["hits"] >= LOOKS) & (tracks.seen_s - rows["born_s"] >= _MIN_SPAN_S)
-        due &= (tracks.seen_s == tracks.now_s) & (variances_m2 < _BETTER * judged_m2)
+        due &= (rows["sure_s"] == tracks.now_s) & (variances_m2 < _BETTER * judged_m2)
         due &= tracks.scores >= threshold * np.where(
             rows["steep"], _SURE_NEAR, math.inf if near_only else _SURE_FAR
         )

@@ -80,8 +80,8 @@ class Follow:
         for row in rows[wanted][np.argsort(-merits[wanted])]:
             if row["id"] not in self._dismissed:
                 # The lock is final, so one missed frame must not hand it to a lesser track.
-                ready = row["misses"] == 0 and row["hits"] >= _HITS_TO_LOCK
-                return int(row["id"]) if ready else None
+                sure = row["misses"] == 0 and row["sure_s"] == row["seen_s"]
+                return int(row["id"]) if sure and row["hits"] >= _HITS_TO_LOCK else None
         return None
 
     def _note_lean(self, situation: Situation) -> None:

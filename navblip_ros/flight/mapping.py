@@ -80,7 +80,12 @@ class Mapper:
 
         def run() -> Percept:
             detections = detector.detect(
-                frame.image_bgr, metadata, camera, focus_xyxy=focus_xyxy, target_label=label
+                frame.image_bgr,
+                metadata,
+                camera,
+                focus_xyxy=focus_xyxy,
+                target_label=label,
+                with_faint=True,
             )
             sample = sample_pixels(frame.image_bgr)
             sweep = detector.frames_per_sweep

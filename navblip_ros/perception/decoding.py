@@ -39,10 +39,15 @@ class Proposals:
 
 
 def decode(
-    proposals: Proposals, matcher: Matcher, scale: GroundScale | None, limit: int | None = None
+    proposals: Proposals,
+    matcher: Matcher,
+    scale: GroundScale | None,
+    limit: int | None = None,
+    *,
+    with_faint: bool = False,
 ) -> Detections:
     by_label = matcher.label_scores(proposals.scores)
-    labels = (by_label * (by_label >= matcher.thresholds)).argmax(axis=1)
+    labels = (by_label + (by_label >= matcher.thresholds)).argmax(axis=1)
     boxes = proposals.boxes_xyxy
     scores = by_label[np.arange(len(labels)), labels]
     if scale is not None:
@@ -50,21 +55,27 @@ def decode(
     scores = np.where(proposals.cut, scores * _FRAGMENT_WEIGHT, scores)
 
     thresholds = matcher.thresholds[labels]
-    order = _ranked(np.arange(len(scores)), scores, thresholds)
+    floors = matcher.floors[labels] if with_faint else thresholds
+    order = _ranked(np.arange(len(scores)), scores, thresholds, floors)
     order = order[suppress(boxes[order], labels[order], proposals.cut[order])]
     if matcher.columns.loose:
         scores[order[nested(boxes[order], labels[order])]] *= _NESTED_WEIGHT
-        order = _ranked(order, scores, thresholds)
+        order = _ranked(order, scores, thresholds, floors)
     for label, top_k in matcher.top_k.items():
         order = np.delete(order, np.flatnonzero(labels[order] == label)[top_k:])
     order = order[:limit]
-    names = tuple(matcher.labels[labels[order]])
-    return Detections(boxes[order].astype(np.float32), scores[order].astype(np.float32), names)
+    return Detections(
+        boxes[order].astype(np.float32),
+        scores[order].astype(np.float32),
+        tuple(matcher.labels[labels[order]]),
+        faint=int(np.count_nonzero(scores[order] < thresholds[order])),
+    )
 
 
-def _ranked(rows: Array, scores: Array, thresholds: Array) -> Array:
-    rows = rows[scores[rows] >= thresholds[rows]]
-    return rows[np.argsort(-scores[rows], kind="stable")]
+def _ranked(rows: Array, scores: Array, thresholds: Array, floors: Array) -> Array:
+    """Faint boxes come last, so that they never suppress or crowd out a sure one."""
+    rows = rows[scores[rows] >= floors[rows]]
+    return rows[np.lexsort((-scores[rows], scores[rows] < thresholds[rows]))]
 
 
 def _doubted(scores: Array, boxes_xyxy: Array, sizes_m: Array, scale: GroundScale) -> Array:

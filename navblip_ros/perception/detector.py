@@ -42,10 +42,11 @@ class Detector:
         self.model = model or load_model_for(settings, queries, may_build)
         self.labels = queries.labels
         threshold = settings.threshold or self.model.default_threshold
-        self.matcher = Matcher(Columns(self.model, queries), queries, threshold)
+        self._eye = EYESIGHT[self.model.encoder]
+        faint_share = 1.0 if settings.threshold else self._eye.faint_share
+        self.matcher = Matcher(Columns(self.model, queries), queries, threshold, faint_share)
         self.least_score = float(self.matcher.thresholds.min())
         self.frames_per_sweep = 1
-        self._eye = EYESIGHT[self.model.encoder]
         self._planner: Planner | None = None
         self._turns = Turns(settings.frame_budget_px, self._eye.slow)
         self._scene = np.array(CLEAR_SCENE, np.float32)
@@ -79,8 +80,12 @@ class Detector:
         focus_xyxy: Array | None = None,
         target_label: str | None = None,
         every_view: bool = False,
+        with_faint: bool = False,
     ) -> Detections:
-        """`focus_xyxy` is where a locked target should be. `every_view` lifts the budget."""
+        """`focus_xyxy` is where a locked target should be. `every_view` lifts the budget.
+
+        `with_faint` is for a caller that tracks, and can tell which weak boxes to believe.
+        """
         shot = Shot.of(image_bgr, metadata, camera)
         if every_view:
             return self.search(shot)
@@ -89,13 +94,13 @@ class Detector:
         views = self._turns.take(plan, window)
         self.frames_per_sweep = self._turns.frames_per_sweep(plan)
         seen = self._look(views, plan, shot)
-        found = self._decode(Proposals.joined(seen), shot)
+        found = self._decode(Proposals.joined(seen), shot, with_faint)
         sought = {normalise(target_label)} if target_label else set(self.labels)
         if plan.whole not in views and sought.isdisjoint(found.labels):
             # The window was put in the wrong place, or the target is hidden.
             views = [*views, plan.whole]
             seen += self._look([plan.whole], plan, shot)
-            found = self._decode(Proposals.joined(seen), shot)
+            found = self._decode(Proposals.joined(seen), shot, with_faint)
         colours_bgr = mean_colours_bgr(image_bgr, found.boxes_xyxy)
         return replace(found, searched_xyxy=plan.searched_xyxy(views), colours_bgr=colours_bgr)
 
@@ -108,8 +113,9 @@ class Detector:
         _, plan = self._plan(shot)
         return Proposals.joined(self._look(plan.views, plan, shot))
 
-    def _decode(self, proposals: Proposals, shot: Shot) -> Detections:
-        found = decode(proposals, self.matcher, shot.scale, self.settings.max_detections)
+    def _decode(self, proposals: Proposals, shot: Shot, with_faint: bool = False) -> Detections:
+        limit = self.settings.max_detections
+        found = decode(proposals, self.matcher, shot.scale, limit, with_faint=with_faint)
         return replace(found, scene=self._scene)
 
     def _plan(self, shot: Shot, hurried: bool = False) -> tuple[Planner, Plan]:
@@ -145,7 +151,7 @@ class Detector:
             raise FloatingPointError(f"the {self.model.name} engine returned NaN or infinity")
         if view is plan.whole:
             self._scene = raw.scene
-        likely = best >= self.matcher.thresholds.min()
+        likely = best >= self.matcher.floors.min()
         return raw.boxes_xyxy[likely], raw.scores[likely]
 
     def _in_frame(self, view: View, boxes_xyxy: Array, scores: Array, shot: Shot) -> Proposals:

@@ -17,7 +17,10 @@ _NARROWER_WINS_AT = 0.7
 
 
 class Matcher:
-    def __init__(self, columns: Columns, queries: QuerySet, default_threshold: float) -> None:
+    def __init__(
+        self, columns: Columns, queries: QuerySet, default_threshold: float, faint_share: float = 1
+    ) -> None:
+        """A tracked thing needs only `faint_share` of the default threshold."""
         self.queries, self.columns = queries, columns
         self.labels = np.array(queries.labels, object)
         each = queries.queries
@@ -34,6 +37,8 @@ class Matcher:
             [q.threshold or (LOWEST_THRESHOLD if q.top_k else default_threshold) for q in each],
             np.float32,
         )
+        stated = [bool(query.threshold or query.top_k) for query in each]
+        self.floors = np.where(stated, self.thresholds, self.thresholds * faint_share)
         self.top_k = {index: query.top_k for index, query in enumerate(each) if query.top_k}
         # NaN where neither the user nor the words give a size.
         self.sizes_m = np.array([q.size_m or known_size_m(q.label) or np.nan for q in each])
@@ -44,7 +49,7 @@ class Matcher:
 
     def without_thresholds(self) -> "Matcher":
         lowered = copy.copy(self)
-        lowered.thresholds = np.minimum(self.thresholds, LOWEST_THRESHOLD)
+        lowered.floors = lowered.thresholds = np.minimum(self.thresholds, LOWEST_THRESHOLD)
         return lowered
 
     def label_scores(self, scores: Array) -> Array:

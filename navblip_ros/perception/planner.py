@@ -24,12 +24,13 @@ class Eyesight:
     # With time to spare. It finds more small people in colour, and fewer in thermal.
     max_colour_zoom: float
     blind_zoom: float  # with no height to go by
+    faint_share: float  # of its default threshold: enough for a thing that is tracked already
     slow: bool  # so slow that a locked target's window gets nearly all the time
 
 
 EYESIGHT = {
-    "nano": Eyesight(40.0, 250.0, 56.0, 48, 1.0, 2.0, 1.0, slow=False),
-    "open": Eyesight(80.0, math.inf, 90.0, 96, 3.0, 3.0, 1.5, slow=True),
+    "nano": Eyesight(40.0, 250.0, 56.0, 48, 1.0, 2.0, 1.0, faint_share=0.5, slow=False),
+    "open": Eyesight(80.0, math.inf, 90.0, 96, 3.0, 3.0, 1.5, faint_share=1.0, slow=True),
 }
 # Levels of tiles lie a factor of two apart, so each serves zooms within this factor of its own.
 _REACH = math.sqrt(2.0)

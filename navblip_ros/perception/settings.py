@@ -28,7 +28,8 @@ class PerceptionSettings(Schema):
     threads: int = setting(0, "CPU threads for inference; 0 chooses.", low=0, high=256)
     threshold: float = setting(
         0.0,
-        "The least score, for queries that set none; 0 takes the model's default.",
+        "The least score, for queries that set none. 0 takes the model's default, and with nano "
+        "half of that for what is tracked already.",
         low=0.0,
         high=1.0,
         live=True,

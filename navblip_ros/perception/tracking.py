@@ -13,7 +13,14 @@ from navblip_ros.perception.tracking_filter import (
     DelayEstimate,
     continue_tracks,
 )
-from navblip_ros.perception.tracking_match import GATE_SIGMAS, Spots, match, match_warily, tints_of
+from navblip_ros.perception.tracking_match import (
+    GATE_SIGMAS,
+    Doubts,
+    Spots,
+    match,
+    match_warily,
+    tints_of,
+)
 from navblip_ros.perception.tracks import ROW, Tracks, predicted_positions, predicted_spreads
 from navblip_ros.state import Detections, GeoPoint
 
@@ -47,21 +54,31 @@ class Tracker:
         return Tracks(self._confirmed, tuple(self._kinds), now_s, origin)
 
     def update(self, detections: Detections, sight: Sight, target_id: int | None = None) -> Array:
-        """Take in one frame. Gives each detection's track id, or -1 until that is confirmed."""
+        """Take in one frame. Gives each detection's track id, or -1 until that is confirmed.
+
+        A faint box may continue a track, but starts none and adds nothing to its score or hits.
+        """
         boxes = detections.boxes_xyxy.astype(float)
         kinds = self._kinds_of(detections.labels)
         sizes_px = np.maximum((boxes[:, 2:] - boxes[:, :2]).max(axis=1), 1.0)
         colours_bgr = detections.colours_bgr
         tints = np.zeros((len(boxes), 3)) if colours_bgr is None else tints_of(colours_bgr)
         seen = Spots((boxes[:, :2] + boxes[:, 2:]) / 2, sizes_px, kinds, tints)
-        located = locate(boxes, self._traits[kinds, 0], self._traits[kinds, 3] > 0, sight)
-        fresh = self._rows_for(seen, located, detections.scores, sight.stamp_s)
 
-        rows = self._rows
+        rows, faint = self._rows, detections.is_faint
         expected, sigmas_px, most_px = self._expect(sight)
         unseen_s = sight.stamp_s - rows["seen_s"]
         hidden = (rows["misses"] >= _MISSES_TO_HIDE) & (unseen_s > _HIDDEN_AFTER_S)
-        old, matched, adrift = self._associate(expected, sigmas_px, hidden, seen)
+        doubts = Doubts(rows["id"] < 0, _trusted(rows, sight.stamp_s), faint)
+        old, matched, adrift = self._associate(expected, sigmas_px, hidden, seen, doubts)
+
+        used = ~faint
+        used[matched] = True
+        seen, matched = seen.only(used), used.cumsum()[matched] - 1
+        traits = self._traits[seen.kinds]
+        located = locate(boxes[used], traits[:, 0], traits[:, 3] > 0, sight)
+        fresh = self._rows_for(seen, located, detections.scores[used], sight.stamp_s)
+        fresh["hits"][faint[used]] = 0
         self.delay.learn(*continue_tracks(fresh, matched, rows.take(old), adrift), fresh)
         missing = (rows["id"] > 0) & (rows["misses"] >= HITS_TO_CONFIRM - 1)
         missing[old] = False
@@ -75,7 +92,9 @@ class Tracker:
         kept[old] = kept[spent] = False
         self._rows = _joined(fresh, rows.compress(kept))[:MAX_TRACKS]
         self._confirmed = self._rows.compress(self._rows["id"] > 0)
-        return fresh["id"].copy()
+        track_ids = np.full(len(used), -1)
+        track_ids[used] = fresh["id"]
+        return track_ids
 
     def _kinds_of(self, labels: tuple[str, ...]) -> Array:
         for label in sorted(set(labels) - self._kinds.keys()):
@@ -120,17 +139,16 @@ class Tracker:
         return bool((rooms_px.min(axis=1) > rows["size_px"]).any())
 
     def _associate(
-        self, expected: Spots, sigmas_px: Array, hidden: Array, seen: Spots
+        self, expected: Spots, sigmas_px: Array, hidden: Array, seen: Spots, doubts: Doubts
     ) -> tuple[Array, Array, bool]:
         """Track rows, their detections, and whether the picture contradicted the telemetry."""
-        unproven = self._rows["id"] < 0
-        old, matched = match(expected, np.where(hidden, np.nan, sigmas_px), seen, unproven)
+        old, matched = match(expected, np.where(hidden, np.nan, sigmas_px), seen, doubts)
         in_view = self._rows["misses"] == 0
         most_agree = np.count_nonzero(in_view[old]) > 0.8 * np.count_nonzero(in_view)
         if most_agree or len(matched) == len(seen.kinds):
             return old, matched, False
         # Telemetry does not explain this frame. A picture that stood still may explain more.
-        still_old, still_matched = match(*self._as_last_seen(~hidden), seen, unproven)
+        still_old, still_matched = match(*self._as_last_seen(~hidden), seen, doubts)
         if len(still_old) > len(old):
             return still_old, still_matched, True
         return old, matched, False
@@ -154,7 +172,7 @@ class Tracker:
         Waiting for confirmation keeps one false box from carrying a hidden track away.
         """
         rows, spent = self._rows, np.zeros(0, np.intp)
-        new = np.flatnonzero(fresh["hits"] == HITS_TO_CONFIRM)
+        new = np.flatnonzero((fresh["hits"] == HITS_TO_CONFIRM) & (fresh["id"] < 0))
         hidden = np.isfinite(sigmas_px)
         if len(new) and hidden.any():
             old, matched, confused = match_warily(expected, sigmas_px, seen.only(new))
@@ -174,7 +192,7 @@ class Tracker:
         """Each detection as a track that starts with it."""
         rows = np.zeros(len(scores), ROW)
         rows["id"], rows["kind"], rows["score"], rows["hits"] = -1, seen.kinds, scores, 1
-        rows["born_s"] = rows["seen_s"] = stamp_s
+        rows["born_s"] = rows["seen_s"] = rows["sure_s"] = stamp_s
         rows["centre_px"], rows["tint"] = seen.centres_px, seen.tints
         rows["size_px"] = rows["usual_px"] = seen.sizes_px
         rows["position"], rows["bias"] = located.positions_ned_m, located.biases_m2
@@ -186,6 +204,13 @@ class Tracker:
         rows["spread"][:, 2] = self._traits[seen.kinds, 1] ** 2
         rows["agility"] = self._traits[seen.kinds, 2]
         return rows
+
+
+def _trusted(rows: Array, stamp_s: float) -> Array:
+    """Faint boxes carry a track for no longer than sure ones did: a lucky rock soon drops out."""
+    credit_s = np.minimum(rows["sure_s"] - rows["born_s"], KEEP_S)
+    trusted: Array = (rows["id"] > 0) & (stamp_s - rows["sure_s"] <= credit_s)
+    return trusted
 
 
 def _joined(first: Array, second: Array) -> Array:

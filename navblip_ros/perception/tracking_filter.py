@@ -42,11 +42,14 @@ def continue_tracks(
     """
     if not len(matched):
         return 0.0, 0.0
-    hits = before["hits"] + 1
+    sure = fresh["hits"][matched]  # 0 for a faint box
+    hits = before["hits"] + sure
     for name in ("id", "born_s"):
         fresh[name][matched] = before[name]
     fresh["hits"][matched] = hits
-    weight = np.maximum(1 / hits, 0.2)
+    fresh["sure_s"][matched] = np.where(sure, fresh["sure_s"][matched], before["sure_s"])
+    # What it looks like is learnt from sure boxes alone, or faint ones could lead it anywhere.
+    weight = sure * np.maximum(1 / hits, 0.2)
     for name, share in ("score", weight), ("usual_px", weight), ("tint", weight[:, None]):
         fresh[name][matched] = before[name] + share * (fresh[name][matched] - before[name])
     fresh["size"][matched] = (before["size"] + fresh["size"][matched]) / 2

@@ -20,6 +20,7 @@ _USUAL_TINT_MISFIT = 2.0
 _HIDDEN_TINT_WEIGHT = 2.5  # after a gap, the place says much less
 # A new track beside an old one is mostly a second box on the same thing, and must not take it over.
 _UNPROVEN_COST = 8.0
+_FAINT_COST = 4.5  # a sure box is taken to be ten times as likely to be real
 _CLEAR_MARGIN = 3.0  # about five times as likely as the next best
 
 
@@ -40,10 +41,19 @@ def tints_of(colours_bgr: Array) -> Array:
     return tints
 
 
-def match(expected: Spots, sigmas_px: Array, seen: Spots, unproven: Array) -> tuple[Array, Array]:
+class Doubts(NamedTuple):
+    unproven: Array  # for each expectation
+    trusted: Array  # for each expectation: whether a faint box may continue it
+    faint: Array  # for each seen box
+
+
+def match(expected: Spots, sigmas_px: Array, seen: Spots, doubts: Doubts) -> tuple[Array, Array]:
     """Indices into `expected` and `seen`. An expectation with NaN in it matches nothing."""
     rows, columns, costs = _candidates(expected, sigmas_px, seen, 1.0)
-    chosen = _greedy(rows, columns, costs + _UNPROVEN_COST * unproven[rows])
+    costs += _UNPROVEN_COST * doubts.unproven[rows] + _FAINT_COST * doubts.faint[columns]
+    allowed = doubts.trusted[rows] | ~doubts.faint[columns]
+    rows, columns = rows[allowed], columns[allowed]
+    chosen = _greedy(rows, columns, costs[allowed])
     return rows[chosen], columns[chosen]
 
 

@@ -21,6 +21,7 @@ ROW = np.dtype(
         ("misses", np.int64),
         ("born_s", float),
         ("seen_s", float),
+        ("sure_s", float),  # when a box that was not faint last showed it
         ("position", float, 3),
         ("velocity", float, 3),
         ("spread", float, 3),  # each level axis: position variance, covariance, velocity variance

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.sights import people_seen, sight_from
 
 from navblip_ros.perception.tracking import KEEP_S, Tracker
-from navblip_ros.perception.tracking_match import GATE_SIGMAS, Spots, match
+from navblip_ros.perception.tracking_match import GATE_SIGMAS, Doubts, Spots, match
 from navblip_ros.state import GeoPoint
 
 ABOVE = (0, 0, -20)
@@ -166,6 +166,5 @@ def test_matching_equals_greedy_matching_over_all_pairs(seed, expected_count, se
         row, column = np.unravel_index(costs.argmin(), costs.shape)
         pairs.add((row, column))
         costs[row] = costs[:, column] = np.inf
-    assert (
-        set(zip(*match(expected, sigmas, seen, np.zeros(len(sigmas), bool)), strict=True)) == pairs
-    )
+    doubts = Doubts(*np.zeros((2, len(sigmas)), bool), np.zeros(len(seen.kinds), bool))
+    assert set(zip(*match(expected, sigmas, seen, doubts), strict=True)) == pairs
