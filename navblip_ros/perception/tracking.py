@@ -209,7 +209,8 @@ class Tracker:
 def _trusted(rows: Array, stamp_s: float) -> Array:
     """Faint boxes carry a track for no longer than sure ones did: a lucky rock soon drops out."""
     credit_s = np.minimum(rows["sure_s"] - rows["born_s"], KEEP_S)
-    trusted: Array = (rows["id"] > 0) & (stamp_s - rows["sure_s"] <= credit_s)
+    in_sight = (rows["id"] > 0) & (rows["misses"] < _MISSES_TO_HIDE)
+    trusted: Array = in_sight & (stamp_s - rows["sure_s"] <= credit_s)
     return trusted
 
 

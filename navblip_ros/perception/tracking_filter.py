@@ -50,9 +50,9 @@ def continue_tracks(
     fresh["sure_s"][matched] = np.where(sure, fresh["sure_s"][matched], before["sure_s"])
     # What it looks like is learnt from sure boxes alone, or faint ones could lead it anywhere.
     weight = sure * np.maximum(1 / hits, 0.2)
-    for name, share in ("score", weight), ("usual_px", weight), ("tint", weight[:, None]):
+    shares = {"score": weight, "usual_px": weight, "tint": weight[:, None], "size": sure / 2}
+    for name, share in shares.items():
         fresh[name][matched] = before[name] + share * (fresh[name][matched] - before[name])
-    fresh["size"][matched] = (before["size"] + fresh["size"][matched]) / 2
     if adrift:
         return 0.0, 0.0  # the place is taken as seen, and nothing is learned about the velocity
     stamp_s = fresh["seen_s"][0]

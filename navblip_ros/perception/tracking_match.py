@@ -11,6 +11,7 @@ GATE_SIGMAS = 3.5
 _SIZE_SIGMA = 0.25  # of the logarithm
 _SIZE_SLACK_PX = 12.0  # a tiny box's size is mostly noise
 _MOST_MISFIT = 16.0  # of place, size and tint together
+_MOST_FAINT_MISFIT = 9.0  # faint boxes are many, so a loose fit is mostly chance
 # A tint is the logarithm of the brightness, and of blue and of red over green. Shade changes the
 # first a lot and the others little. A box that slips off a strong colour loses a share of it.
 _TINT_FROM_LOG_BGR = np.array([[1 / 3, 1, 0], [1 / 3, -1, -1], [1 / 3, 0, 1]])
@@ -49,9 +50,9 @@ class Doubts(NamedTuple):
 
 def match(expected: Spots, sigmas_px: Array, seen: Spots, doubts: Doubts) -> tuple[Array, Array]:
     """Indices into `expected` and `seen`. An expectation with NaN in it matches nothing."""
-    rows, columns, costs = _candidates(expected, sigmas_px, seen, 1.0)
+    rows, columns, costs, misfits = _candidates(expected, sigmas_px, seen, 1.0)
     costs += _UNPROVEN_COST * doubts.unproven[rows] + _FAINT_COST * doubts.faint[columns]
-    allowed = doubts.trusted[rows] | ~doubts.faint[columns]
+    allowed = doubts.trusted[rows] & (misfits < _MOST_FAINT_MISFIT) | ~doubts.faint[columns]
     rows, columns = rows[allowed], columns[allowed]
     chosen = _greedy(rows, columns, costs[allowed])
     return rows[chosen], columns[chosen]
@@ -59,7 +60,7 @@ def match(expected: Spots, sigmas_px: Array, seen: Spots, doubts: Doubts) -> tup
 
 def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array, Array, Array]:
     """The pairs that have no close rival, and the expectations that can no longer be told apart."""
-    rows, columns, costs = _candidates(expected, sigmas_px, seen, _HIDDEN_TINT_WEIGHT)
+    rows, columns, costs, _ = _candidates(expected, sigmas_px, seen, _HIDDEN_TINT_WEIGHT)
     chosen = _greedy(rows, columns, costs)
     row_limits = np.full(len(expected.kinds), -np.inf)
     column_limits = np.full(len(seen.kinds), -np.inf)
@@ -73,8 +74,8 @@ def match_warily(expected: Spots, sigmas_px: Array, seen: Spots) -> tuple[Array,
 
 def _candidates(
     expected: Spots, sigmas_px: Array, seen: Spots, tint_weight: float
-) -> tuple[Array, Array, Array]:
-    """The pairs that could be, and their costs."""
+) -> tuple[Array, Array, Array, Array]:
+    """The pairs that could be, their costs and their misfits."""
     rows, columns = _neighbours(expected.centres_px, GATE_SIGMAS * sigmas_px, seen.centres_px)
     offsets = expected.centres_px[rows] - seen.centres_px[columns]
     misfit = (offsets[:, 0] ** 2 + offsets[:, 1] ** 2) / sigmas_px[rows] ** 2
@@ -88,7 +89,7 @@ def _candidates(
     # Twice the negative log likelihood, so that a vague track cannot outbid a sharp one.
     costs = misfit + 4 * np.log(sigmas_px[rows])
     fits = misfit < _MOST_MISFIT
-    return rows[fits], columns[fits], costs[fits]
+    return rows[fits], columns[fits], costs[fits], misfit[fits]
 
 
 def _neighbours(centres_px: Array, reaches_px: Array, seen_px: Array) -> tuple[Array, Array]:

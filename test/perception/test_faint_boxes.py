@@ -51,13 +51,15 @@ class Watcher:
     def __init__(self):
         self.tracker, self.frames = Tracker(), 0
 
-    def see(self, seconds, sure=(), faint=()):
+    def see(self, seconds, sure=(), faint=(), size=1.0):
         """The ids of each frame's published boxes."""
         published = []
         for _ in range(round(seconds * 10)):
             sight = sight_from((0, 0, -20), stamp_s=self.frames / 10)
             scores = np.repeat([0.8, 0.3], [len(sure), len(faint)])
             found = replace(people_seen(sight, [*sure, *faint]), scores=scores, faint=len(faint))
+            centres = np.tile(found.boxes_xyxy[:, :2] + found.boxes_xyxy[:, 2:], 2) / 2
+            found = replace(found, boxes_xyxy=centres + size * (found.boxes_xyxy - centres))
             kept, ids = found.vouched_for(self.tracker.update(found, sight))
             assert len(kept.labels) == len(kept.boxes_xyxy) == len(ids)
             published.append(ids.tolist())
@@ -85,6 +87,20 @@ def test_faint_boxes_carry_a_track_no_longer_than_sure_ones_did(sure_s, carried_
     watcher.see(sure_s, sure=[HERE])
     carried = watcher.see(15, faint=[HERE]).count([1])
     assert carried == pytest.approx(10 * carried_s, abs=1)
+
+
+def test_ever_smaller_faint_boxes_do_not_lead_a_track_off():
+    watcher = Watcher()
+    watcher.see(5, sure=[HERE])
+    published = [watcher.see(0.3, faint=[HERE], size=size)[-1] for size in (0.8, 0.6, 0.4, 0.2)]
+    assert published == [[1], [1], [1], []]
+
+
+def test_a_faint_box_does_not_pick_up_a_track_that_has_gone_missing():
+    watcher = Watcher()
+    watcher.see(5, sure=[HERE])
+    watcher.see(0.3)
+    assert watcher.see(1, faint=[HERE]) == [[]] * 10
 
 
 def test_a_sure_box_has_the_first_claim_on_its_track():
