@@ -1,5 +1,6 @@
 """Static INT8 as Q/DQ pairs around the body's layers. The heads stay FP32."""
 
+import copy
 import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,8 @@ from navblip_ros.model.half_precision import half_tensors
 from navblip_ros.model.paired_stem import pair_stem
 
 _QUANTISED = ("Conv", "Relu", "Add", "Resize")
+_COARSEST_STEP = 10.0  # times the median
+_WEIGHT_STEPS = 64  # on each side of zero, with `reduce_range`
 
 
 def quantise(
@@ -24,10 +27,14 @@ def quantise(
 ) -> None:
     """Write `source` with the ranges that its activations take on these images."""
     model = onnx.load(source)
+    _round_kernels(model)
     pair_stem(model.graph)
     model = onnx.shape_inference.infer_shapes(model)
-    feeds = _feeds(images_bgr, shape, queries)
-    quantise_nodes(model, target, feeds, _body(model.graph), _QUANTISED)
+    feeds, body = list(_feeds(images_bgr, shape, queries)), _body(model.graph)
+    quantise_nodes(copy.deepcopy(model), target, iter(feeds), body, _QUANTISED)
+    if coarse := _coarse_tensors(onnx.load(target).graph):
+        left = {n.name for n in model.graph.node if coarse.intersection([*n.input, *n.output])}
+        quantise_nodes(model, target, iter(feeds), [n for n in body if n not in left], _QUANTISED)
 
 
 def quantise_nodes(
@@ -92,6 +99,42 @@ def signed_int8(path: Path) -> onnx.ModelProto:
     signed = onnx.helper.make_graph(nodes, "int8", model.graph.input, model.graph.output, kept)
     opsets = [opset for opset in model.opset_import if not opset.domain]
     return onnx.helper.make_model(signed, opset_imports=opsets, ir_version=model.ir_version)
+
+
+def rounded_kernel(kernel: Array) -> Array:
+    """On INT8's steps, with each sum over taps (or a 1 x 1 kernel's inputs) kept to half a step.
+
+    Neighbouring inputs are much alike, so errors that do not cancel shift the whole output.
+    """
+    step = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / _WEIGHT_STEPS + 1e-30
+    summed = kernel[0, 0].size if kernel.shape[2] > 1 else kernel.shape[1]
+    exact = (kernel / step).reshape(-1, summed)
+    nearest = exact.round()
+    owed = (exact - nearest).sum(axis=1, keepdims=True).round()
+    ranks = ((nearest - exact) * np.sign(owed)).argsort(axis=1).argsort(axis=1)
+    rounded: Array = (nearest + np.sign(owed) * (ranks < np.abs(owed))).reshape(kernel.shape) * step
+    return rounded
+
+
+def _round_kernels(model: onnx.ModelProto) -> None:
+    network, body = model.graph, _body(onnx.shape_inference.infer_shapes(model).graph)
+    kernels = {n.input[1] for n in network.node if n.op_type == "Conv" and n.name in body}
+    for weight in network.initializer:
+        if weight.name in kernels:
+            rounded = rounded_kernel(numpy_helper.to_array(weight))
+            weight.CopyFrom(numpy_helper.from_array(rounded, weight.name))
+
+
+def _coarse_tensors(quantised: onnx.GraphProto) -> set[str]:
+    """A few have rare values so large that their usual ones would get only a handful of steps."""
+    weights = {weight.name: weight for weight in quantised.initializer}
+    steps = {
+        node.input[0]: numpy_helper.to_array(weights[node.input[1]]).item()
+        for node in quantised.node
+        if node.op_type == "QuantizeLinear"
+    }
+    most = _COARSEST_STEP * np.median(list(steps.values()))
+    return {name for name, step in steps.items() if step > most}
 
 
 def _body(network: onnx.GraphProto) -> list[str]:

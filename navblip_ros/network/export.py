@@ -115,7 +115,8 @@ def export_nano(
         if int8_images is not None:
             progress.set_postfix_str("INT8")
             graphs = staged / names.DETECTOR, staged / names.DETECTOR_INT8
-            quantise(*graphs, int8_images, min(shapes), queries.numpy())
+            # The largest crops, since small ones mostly miss the objects that set the ranges.
+            quantise(*graphs, int8_images, max(shapes), queries.numpy())
             _check(staged, names.DETECTOR_INT8, description, "int8")
         _finish(staged, description, progress)
 

@@ -8,7 +8,7 @@ from support.models import rendered_frame
 from navblip_ros.metadata import Metadata, encode_scale
 from navblip_ros.model.graph import scale_shape
 from navblip_ros.model.half_precision import half_tensors, mixed_fp16, typed_graph
-from navblip_ros.model.int8 import signed_int8
+from navblip_ros.model.int8 import quantise, rounded_kernel, signed_int8
 from navblip_ros.model.manifest import DETECTOR, DETECTOR_INT8, REFERENCE
 from navblip_ros.model.onnx_backend import OnnxRunner, open_session
 from navblip_ros.model.paired_stem import pair_stem
@@ -91,3 +91,23 @@ def test_pairing_the_stem_changes_no_output(nano):
     assert "stem/Conv" in {node.name for node in network.graph.node}
     runner = OnnxRunner(network.SerializeToString())
     assert not difference_from_reference(nano.folder / REFERENCE, runner, nano.input_shapes, "fp32")
+
+
+@pytest.mark.parametrize(("shape", "summed"), [((8, 4, 3, 3), (2, 3)), ((8, 96, 1, 1), (1, 2, 3))])
+def test_kernels_are_rounded_so_that_their_errors_cancel(shape, summed):
+    kernel = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    step = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / 64
+    steps = rounded_kernel(kernel) / step
+    errors = steps - kernel / step
+    assert steps == pytest.approx(steps.round(), abs=1e-4) and np.abs(steps).max() < 64.001
+    assert np.abs(errors).max() < 1 and np.abs(errors.sum(axis=summed)).max() < 0.501
+
+
+def test_layers_with_rare_huge_values_stay_in_fp32(nano, tmp_path):
+    queries = np.load(nano.folder / REFERENCE)["queries"]
+    frames = [rendered_frame((256, 256), time_s) for time_s in range(3)]
+    quantise(nano.folder / DETECTOR, tmp_path / "int8.onnx", frames, (256, 256), queries)
+    graph = onnx.load(tmp_path / "int8.onnx").graph
+    weights = {weight.name: onnx.numpy_helper.to_array(weight) for weight in graph.initializer}
+    steps = [weights[n.input[1]] for n in graph.node if n.op_type == "QuantizeLinear"]
+    assert len(steps) > 70 and max(steps) < 11 * np.median(steps)
