@@ -1,7 +1,7 @@
 # The recipe of the shipped `nano`. Set DATA to the folder that holds the data sets, and first run
 # scripts/outline_people.py $DATA/train/coco-people runs/coco-people
 output: runs/nano
-steps: 134000
+steps: 168000
 decay_share: 0.8
 crop_px: [160, 160, 192, 160, 160, 256]
 batch: 16

@@ -91,8 +91,6 @@ def test_the_person_is_boxed_in_four_frames_of_five(
                 if np.isfinite(truth).all():
                     hits.append(iou(people, truth).max(initial=0) >= 0.5)
     print(f"boxed in {sum(hits)} of {len(hits)} frames")
-    if model == "auto" and 0.45 <= np.mean(hits) < 0.8:
-        pytest.xfail(f"nano boxes {np.mean(hits):.0%}: see the known failures in its model card")
     assert np.mean(hits) >= 0.8
 
 
@@ -118,4 +116,4 @@ def test_the_setpoints_turn_toward_the_person(tmp_path, probe, clip, mirrored):
     print(f"turned toward the person in {sum(agreed)} of {len(agreed)} frames")
     assert sum(agreed) > 20
     if np.mean(agreed) < 0.9:
-        pytest.xfail(f"only {np.mean(agreed):.0%} of frames: the lock can stray on nano's boxes")
+        pytest.xfail(f"only {np.mean(agreed):.0%} of frames: the lock can pass to a shadow")
