@@ -131,7 +131,7 @@ def _tracked(rng: np.random.Generator, truth: Array, on_foot: Array) -> tuple[Ar
     rows = np.zeros(count, ROW)
     speeds_m_s, rows["agility"] = np.where(on_foot[:, None], ON_FOOT, ON_WHEELS).T
     rows["position"], rows["spread"][:, 0] = sightings[:, 0], noises_m**2 + 0.01
-    rows["spread"][:, 2] = speeds_m_s**2
+    rows["spread"][:, 2], rows["hits"] = speeds_m_s**2, 1
     blank = rows.copy()
     position, velocity, sigma = np.zeros_like(truth), np.zeros_like(truth), np.zeros((count, steps))
     for step in range(1, steps):
