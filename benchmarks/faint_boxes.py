@@ -1,6 +1,6 @@
 """What faint boxes gain and cost, in follow and hover flights with `nano` on rendered frames.
 
-python benchmarks/faint_boxes.py 1 0.75 0.5 0.25
+python benchmarks/faint_boxes.py 1 0.5 0.25
 """
 
 import argparse

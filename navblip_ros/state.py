@@ -1,6 +1,7 @@
 """The values that pass between the rooms. Times are seconds on the caller's clock."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -30,23 +31,20 @@ class Detections:
     # How many of the last boxes are under their threshold. Only a track can vouch for those.
     faint: int = 0
 
-    def only(self, rows: Array) -> "Detections":
-        """`rows` must ascend."""
-        return replace(
-            self,
-            boxes_xyxy=self.boxes_xyxy[rows],
-            scores=self.scores[rows],
-            labels=tuple(map(self.labels.__getitem__, rows.tolist())),
-            colours_bgr=None if self.colours_bgr is None else self.colours_bgr[rows],
-            faint=int(np.count_nonzero(rows >= len(self.labels) - self.faint)),
-        )
-
     def vouched_for(self, track_ids: Array) -> tuple["Detections", Array]:
         """Without the faint boxes that continue no track, and the ids of those left."""
         if not self.faint:
             return self, track_ids
-        rows = np.flatnonzero(~self.is_faint | (track_ids > 0))
-        return self.only(rows), track_ids[rows]
+        kept = ~self.is_faint | (track_ids > 0)
+        vouched = replace(
+            self,
+            boxes_xyxy=self.boxes_xyxy[kept],
+            scores=self.scores[kept],
+            labels=tuple(compress(self.labels, kept)),
+            colours_bgr=None if self.colours_bgr is None else self.colours_bgr[kept],
+            faint=self.faint - int(np.count_nonzero(~kept)),
+        )
+        return vouched, track_ids[kept]
 
     @property
     def is_faint(self) -> Array:

@@ -29,20 +29,20 @@ def redressed(rng: np.random.Generator, person_bgr: Array, mask: Array) -> Array
         parts[1] = _patterned(rng, parts[1])
     if rng.random() < _SHORTS_SHARE:
         usual_bgr, skin_bgr = cv2.mean(parts[3], masks[3])[:3], _SKIN_BGR * rng.uniform(80, 230)
-        parts[3] = cv2.transform(parts[3], _recolouring(0.5 * np.eye(3), usual_bgr, skin_bgr))
+        parts[3] = cv2.transform(parts[3], _recolouring(0.5, usual_bgr, skin_bgr))
     return np.concatenate(parts)
 
 
 def _dye(rng: np.random.Generator, usual_bgr: Sequence[float]) -> Array:
     """Many are photographed nearly black, and as they are would teach that shadows are people."""
-    folds = np.eye(3) * log_uniform(rng, 0.6, 1.5)
+    contrast = log_uniform(rng, 0.6, 1.5)
     hue = np.exp(rng.normal(0, rng.choice([0.05, 0.15, 0.5]), 3))
-    return _recolouring(folds, usual_bgr, rng.uniform(4.5, 15.5) ** 2 * hue / hue.max())
+    return _recolouring(contrast, usual_bgr, rng.uniform(4.5, 15.5) ** 2 * hue / hue.max())
 
 
-def _recolouring(folds: Array, usual_bgr: Sequence[float], wanted_bgr: Array) -> Array:
+def _recolouring(contrast: float, usual_bgr: Sequence[float], wanted_bgr: Array) -> Array:
     """A (3, 4) matrix that moves the mean colour and keeps what differs from it."""
-    return np.column_stack([folds, wanted_bgr - folds @ usual_bgr])
+    return np.column_stack([contrast * np.eye(3), wanted_bgr - np.multiply(contrast, usual_bgr)])
 
 
 def _patterned(rng: np.random.Generator, cloth_bgr: Array) -> Array:
@@ -60,5 +60,5 @@ def _patterned(rng: np.random.Generator, cloth_bgr: Array) -> Array:
     share = np.clip(3 * (wave - rng.uniform(-0.6, 0.4)), 0, 1).astype(np.float32)
     usual = cv2.mean(cloth_bgr)[1]
     colour = (rng.uniform(170, 250) if usual < 120 else rng.uniform(20, 90)) + rng.normal(0, 25, 3)
-    second = cv2.transform(cloth_bgr, np.column_stack([0.4 * np.eye(3), colour - 0.4 * usual]))
+    second = cv2.transform(cloth_bgr, _recolouring(0.4, [usual] * 3, colour))
     return cv2.blendLinear(second, cloth_bgr, share, 1 - share)

@@ -141,6 +141,7 @@ def test_new_clothes_leave_the_head_alone_and_only_some_have_a_pattern_or_shorts
     )
     assert (patterned, in_shorts) == pytest.approx((0.22, 0.2), abs=0.08)
     assert not people[:, 52:72].std(axis=(1, 2)).any()
+    assert not people[:, 72:].std(axis=(1, 2)).any()
 
 
 def test_few_who_were_photographed_black_stay_as_dark_as_a_shadow():
